@@ -1,0 +1,197 @@
+"""Variable elimination in log space, on sites numbered in their order of elimination.
+
+``tree`` and ``place`` come from `ordering`. Bit k of an index into a site's table is the spin of
+``scope[k]``, 1 for up. ``model = (weights, h)``, times beta, gives a site's coupling to each of its
+scope. Every term has its largest value taken out, so a huge coupling that is satisfied adds exactly
+nothing to a small one. A pass handles about ``budget`` entries from ``cursor = [site, entry]``.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .jit import helper, inline, kernel
+from .vector import stack
+
+_LOW = 8  # bits of an index that vary within a chunk
+_CHUNK = 2**_LOW
+
+
+@inline
+def _decay(x: float) -> float:
+    """exp(-x) for x >= 0, to 1e-14, as plain arithmetic that the compiler can vectorise."""
+    r, series = min(x, 44.0) * (-1 / 128), 1.0
+    for k in range(13, 0, -1):
+        series = 1 + series * (r * (1 / k))
+    for _ in range(7):
+        series *= series
+    return series if x < 44 else 0.0
+
+
+@inline
+def _log1p(x: float) -> float:
+    """log(1 + x) for 0 <= x <= 1, by the series of atanh."""
+    z, series = x / (2 + x), 0.0
+    for k in range(31, 0, -2):
+        series = series * (z * z) + 2 / k
+    return series * z
+
+
+@inline
+def _chance(log_odds: float) -> float:
+    small = _decay(abs(log_odds))
+    return (1.0 if log_odds > 0 else small) / (1 + small)
+
+
+@inline
+def _chunk_size(tree: Any, site: int) -> int:
+    return min(1 << (tree[0][site + 1] - tree[0][site]), _CHUNK)
+
+
+@helper
+def _child_index(tree: Any, place: Any, site: int, child: int, entry: int, index: Any) -> None:
+    """For each entry of a chunk, where the child's table holds it with ``site`` down."""
+    starts, scopes, _, _ = tree
+    at, stride, offset, filled = starts[child] + 1, 2, 0, 1
+    index[0] = place[child]
+    for k in range(starts[site + 1] - starts[site]):
+        step = 0
+        if at < starts[child + 1] and scopes[at] == scopes[starts[site] + k]:
+            step, stride, at = stride, 2 * stride, at + 1
+        if k < _LOW:
+            for m in range(filled):
+                index[filled + m] = index[m] + step
+            filled *= 2
+        else:
+            offset += step * (entry >> k & 1)
+    for m in range(filled):
+        index[m] += offset
+
+
+@helper
+def _own_terms(tree: Any, model: Any, site: int, entry: int, down: Any, up: Any) -> None:
+    """The site's field and couplings in each entry of a chunk, when it is down and when up."""
+    weights, h = model
+    first, width = tree[0][site], tree[0][site + 1] - tree[0][site]
+    down[0], up[0], filled = -h[site] - abs(h[site]), h[site] - abs(h[site]), 1
+    for k in range(width - 1, -1, -1):
+        if k >= _LOW:
+            pull = weights[first + k] * (2 * (entry >> k & 1) - 1)
+            down[0], up[0] = down[0] + (-pull - abs(pull)), up[0] + (pull - abs(pull))
+    for k in range(min(width, _LOW)):
+        weight = weights[first + k]
+        alike, unlike = weight - abs(weight), -weight - abs(weight)
+        for m in range(filled):
+            down[filled + m], up[filled + m] = down[m] + unlike, up[m] + alike
+        for m in range(filled):
+            down[m], up[m] = down[m] + alike, up[m] + unlike
+        filled *= 2
+
+
+@kernel
+def forward(
+    tree: Any, model: Any, tables: Any, odds: Any, maximise: bool, cursor: Any, budget: int
+) -> None:
+    """Sum out, or maximise over, each site in turn. ``tables = (values, place, adds)``.
+
+    If ``odds = (values, place)`` has values, each site with children leaves its log odds there.
+    """
+    starts, _, first_child, next_child = tree
+    values, place, adds = tables
+    down, up, index = stack(_CHUNK, np.float64), stack(_CHUNK, np.float64), stack(_CHUNK, np.int64)
+    site, entry = cursor[0], cursor[1]
+    while site < len(place) and budget > 0:
+        size, child = _chunk_size(tree, site), first_child[site]
+        _own_terms(tree, model, site, entry, down, up)
+        while child >= 0:
+            _child_index(tree, place, site, child, entry, index)
+            for m in range(size):
+                down[m] += values[np.uint64(index[m])]
+                up[m] += values[np.uint64(index[m] + 1)]
+            child, budget = next_child[child], budget - size
+        if len(odds[0]) and first_child[site] >= 0:
+            for m in range(size):
+                odds[0][np.uint64(odds[1][site] + entry + m)] = up[m] - down[m]
+        for m in range(size):
+            down[m], up[m] = abs(up[m] - down[m]), max(up[m], down[m])
+        if not maximise:
+            for m in range(size):
+                down[m] = _decay(down[m])
+            for m in range(size):
+                up[m] += _log1p(down[m])
+        target, add = values[place[site] + entry :], adds[site]
+        for m in range(size):
+            target[np.uint64(m)] = up[m] + target[np.uint64(m)] if add else up[m]
+        entry, budget = entry + size, budget - size - 16
+        if entry >> (starts[site + 1] - starts[site]):
+            site, entry = site + 1, 0
+    cursor[0], cursor[1] = site, entry
+
+
+@kernel
+def backward(
+    tree: Any, model: Any, tables: Any, odds: Any, out: Any, cursor: Any, budget: int
+) -> None:
+    """Hand each scope's law down the tree, in the room of the forward tables.
+
+    ``out = (means, products)`` gains each site's mean, and its product with each of its scope.
+    """
+    starts, _, first_child, next_child = tree
+    values, place, _ = tables
+    means, products = out
+    down, up, index = stack(_CHUNK, np.float64), stack(_CHUNK, np.float64), stack(_CHUNK, np.int64)
+    site, entry = cursor[0], cursor[1]
+    while site >= 0 and budget > 0:
+        size, child, width = (
+            _chunk_size(tree, site),
+            first_child[site],
+            starts[site + 1] - starts[site],
+        )
+        if child < 0:
+            _own_terms(tree, model, site, entry, down, up)
+        for m in range(size):
+            up[m] = up[m] - down[m] if child < 0 else odds[0][np.uint64(odds[1][site] + entry + m)]
+        for m in range(size):
+            up[m] = _chance(up[m])
+        for m in range(size):
+            scope = values[np.uint64(place[site] + entry + m)] if width else 1.0
+            down[m], up[m] = scope * (1 - up[m]), scope * up[m]
+        while child >= 0:
+            if entry == 0:
+                for k in range(1 << (starts[child + 1] - starts[child])):
+                    values[np.uint64(place[child] + k)] = 0
+            _child_index(tree, place, site, child, entry, index)
+            for m in range(size):
+                values[np.uint64(index[m])] += down[m]
+                values[np.uint64(index[m] + 1)] += up[m]
+            child, budget = next_child[child], budget - size
+        for m in range(size):
+            up[m] -= down[m]
+        for k in range(min(width, _LOW) - 1, -1, -1):  # fold the chunk, a bit at a time
+            half, product = 1 << k, 0.0
+            for m in range(half):
+                product += up[half + m] - up[m]
+                up[m] += up[half + m]
+            products[starts[site] + k] += product
+        for k in range(_LOW, width):
+            products[starts[site] + k] += up[0] * (2 * (entry >> k & 1) - 1)
+        means[site] += up[0]
+        entry, budget = entry + size, budget - size - 16
+        if entry >> width:
+            site, entry = site - 1, 0
+    cursor[0], cursor[1] = site, entry
+
+
+@kernel
+def choose(tree: Any, model: Any, odds: Any, noise: Any, spins: Any) -> None:
+    """Set each site, last to first, up if its log odds given its scope exceed its noise."""
+    starts, scopes, first_child, _ = tree
+    weights, h = model
+    for row in range(len(spins)):
+        for site in range(spins.shape[1] - 1, -1, -1):
+            entry, field = 0, h[site]
+            for k in range(starts[site], starts[site + 1]):
+                entry |= (spins[row, scopes[k]] > 0) << (k - starts[site])
+                field += weights[k] * spins[row, scopes[k]]
+            log_odds = 2 * field if first_child[site] < 0 else odds[0][odds[1][site] + entry]
+            spins[row, site] = 2 * (log_odds > noise[row, site]) - 1

@@ -1,0 +1,146 @@
+"""Orders for variable elimination, and the tables that an order leads to."""
+
+from typing import Any
+
+import numpy as np
+
+from .bits import ONE, bit
+from .jit import inline, kernel
+from .vector import count_bits, lowest_bit, stack
+
+MAX_WIDTH = 30
+
+
+@inline
+def _score(linked: Any, site: int) -> Any:
+    """The edges that eliminating a site would add, then its degree; infinite if it is too wide."""
+    own, degree, missing = linked[site], 0, 0
+    for word in own:
+        degree += count_bits(word)
+    if degree > MAX_WIDTH:
+        return np.inf
+    for k in range(len(own)):
+        rest = own[k]
+        while rest:
+            other = linked[64 * k + np.int64(lowest_bit(rest))]
+            rest &= rest - ONE
+            for m in range(len(own)):
+                missing += count_bits(own[m] & ~other[m])
+    return (missing - degree) / 2 + degree / 64
+
+
+@kernel
+def min_fill(linked: Any, noise: Any, scores: Any, stale: Any, order: Any) -> bool:
+    """Greedily eliminate the site that adds fewest edges; false if none is narrow enough.
+
+    ``linked`` is the adjacency matrix as bits, and is used up. ``noise`` is added to the scores.
+    """
+    n, words = linked.shape
+    for k in range(words):
+        stale[k] = ~np.uint64(0)
+    for step in range(n):
+        best = 0
+        for site in range(n):
+            if bit(stale[site // 64], site % 64):
+                scores[site] = _score(linked, site) + noise[site]
+            if scores[site] < scores[best]:
+                best = site
+        if scores[best] == np.inf:
+            return False
+        order[step], own, scores[best], noise[best] = best, linked[best], np.inf, np.inf
+        for k in range(words):
+            stale[k] = own[k]
+        for k in range(words):
+            rest = own[k]
+            while rest:
+                position = lowest_bit(rest)
+                other, grew = linked[64 * k + np.int64(position)], 0
+                rest &= rest - ONE
+                for m in range(words):
+                    grew += count_bits(own[m] & ~other[m])
+                    other[m] |= own[m]
+                other[k] ^= ONE << position
+                other[best // 64] ^= ONE << np.uint64(best % 64)
+                if grew > 1:  # new edges change the scores of this site's neighbours too
+                    for m in range(words):
+                        stale[m] |= other[m]
+    return True
+
+
+@inline
+def _insert(scope: Any, width: int, site: Any) -> int:
+    """Add a site to a sorted scope, unless it is there or the scope has overflowed."""
+    at = 0
+    while at < width and scope[at] < site:
+        at += 1
+    if width > MAX_WIDTH or (at < width and scope[at] == site):
+        return width
+    for k in range(width, at, -1):
+        scope[k] = scope[k - 1]
+    scope[at] = site
+    return width + 1
+
+
+@kernel
+def find_scopes(graph: Any, component: Any, tree: Any, cost: Any) -> None:
+    """Eliminate sites 0, 1, ... of ``graph = (bounds, neighbours)`` symbolically.
+
+    Fills ``tree = (starts, scopes, first_child, next_child)``: a site's table ranges over
+    ``scopes[starts[site] : starts[site + 1]]``, and goes to the first of them, its parent. Adds
+    the tables' entries to each component's ``cost``, which is infinite if one is too wide.
+    """
+    bounds, neighbours = graph
+    starts, scopes, first_child, next_child = tree
+    scope = stack(32, np.int32)
+    for site in range(len(component)):
+        width, child = 0, first_child[site]
+        if cost[component[site]] < np.inf:
+            for edge in range(bounds[site], bounds[site + 1]):
+                if neighbours[edge] > site:
+                    width = _insert(scope, width, neighbours[edge])
+            while child >= 0:
+                for k in range(starts[child] + 1, starts[child + 1]):
+                    width = _insert(scope, width, scopes[k])
+                child = next_child[child]
+            cost[component[site]] += 1 << width if width <= MAX_WIDTH else np.inf
+        width *= width <= MAX_WIDTH
+        starts[site + 1] = starts[site] + width
+        for k in range(width):
+            scopes[starts[site] + k] = scope[k]
+        if width:
+            next_child[site], first_child[scope[0]] = first_child[scope[0]], site
+
+
+@kernel
+def place_tables(tree: Any, place: Any, adds: Any, spare: Any) -> int:
+    """Give each table a ``place`` in one array, reusing room; returns that array's length.
+
+    Children whose tables span their parent's whole scope share one: all but the first ``adds``
+    to it, and only the first stays in the parent's list. ``spare`` is scratch, a site each.
+    """
+    starts, scopes, first_child, next_child = tree
+    free, length = stack(32, np.int64), 0
+    for width in range(32):
+        free[width] = -1
+    for site in range(len(place)):
+        first_child[site] = spare[site] = -1
+    for site in range(len(place)):  # spare holds the shared child, and later the free lists
+        width = starts[site + 1] - starts[site]
+        parent = scopes[starts[site]] if width else -1
+        whole = width > 0 and width == starts[parent + 1] - starts[parent] + 1
+        adds[site] = whole and spare[parent] >= 0
+        if adds[site]:
+            place[site] = place[spare[parent]]
+        elif free[width] >= 0:
+            place[site], free[width] = place[free[width]], spare[free[width]]
+        else:
+            place[site], length = length, length + (1 << width)
+        if width and not adds[site]:
+            next_child[site], first_child[parent] = first_child[parent], site
+            spare[parent] = site if whole else spare[parent]
+        child = first_child[site]
+        while child >= 0:
+            width = starts[child + 1] - starts[child]
+            spare[child], free[width] = free[width], child
+            child = next_child[child]
+    return length

@@ -1,0 +1,86 @@
+"""Heat-bath updates of one chain at a time, which keeps its local fields.
+
+This serves a few chains, which would leave most lanes of a vector empty, and random scan, in which
+every chain picks its own sites.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .bits import ONE, bit, words_in_use
+from .dense import REFRESH, TILE_BYTES, compiled_field_row
+from .jit import inline, kernel
+from .random import draw_noise, is_up, sfc64
+from .vector import load_bytes, stack, store
+
+_RUN = 256
+
+
+@inline
+def _add_row(field: Any, graph: Any, tiling: Any, site: Any, half_step: float) -> None:
+    """Move the fields by a flip of ``site``. Either the graph or the tiling is empty."""
+    bounds, neighbours, doubled, _ = graph
+    tiles, starts, columns = tiling
+    sign = field.dtype.type(half_step)
+    if len(tiles):
+        block, row = np.int64(site) // 64, np.int64(site) % 64
+        for tile in range(starts[block], starts[block + 1]):
+            couplings = load_bytes(tiles, (64 * tile + row) * tiles.shape[2], TILE_BYTES)
+            moved = load_bytes(field, columns[tile], TILE_BYTES) + couplings * (2 * sign)
+            store(field, columns[tile], moved)
+    else:
+        part = site + site
+        for edge in range(np.uint64(bounds[part]), np.uint64(bounds[part + np.uint64(2)])):
+            field[neighbours[edge]] += sign * doubled[edge]
+
+
+@inline
+def _random_site(stream: Any, n: int) -> Any:
+    """A uniform site, from the stream's first generator."""
+    word, state = sfc64((stream[0, 0], stream[1, 0], stream[2, 0], stream[3, 0]))
+    stream[0, 0], stream[1, 0], stream[2, 0], stream[3, 0] = state
+    return np.uint64(np.int64(word >> np.uint64(11)) * (n / 2.0**53))
+
+
+@kernel
+def sweep(state: Any, task: Any, model: Any, kept: Any, random_updates: int) -> None:
+    """Sweep with ``model = (graph, tiling, base, h)``, as the sparse and dense kernels lay it out.
+
+    With ``random_updates``, a step is that many updates at random sites instead of a sweep.
+    """
+    bits, streams, free, n_chains = state
+    first_group, last_group, betas, factors, energies = task
+    graph, tiling, base, h = model
+    fields, ages = kept
+    noise, n = stack(_RUN, np.float32), len(free)
+    updates = random_updates if random_updates else n
+    for group in range(first_group, last_group):
+        first_chain, words = words_in_use(state, group)
+        stream = streams[group]
+        for step in range(len(betas)):
+            for lane in range(min(64 * words, n_chains - first_chain)):
+                spins, chain = bits[group, :, lane // 64], first_chain + lane
+                field, own = fields[compiled_field_row(chain)], np.uint64(lane % 64)
+                if ages[group] == 0:
+                    for site in range(np.uint64(len(base))):
+                        field[site] = base[site]
+                    for site in range(np.uint64(n)):
+                        if bit(spins[site], own):
+                            _add_row(field, graph, tiling, site, np.float64(1))
+                two_beta = field.dtype.type(2 * betas[step]) * factors[chain]
+                for first in range(0, updates, _RUN):
+                    count = min(_RUN, updates - first)
+                    draw_noise(noise, count, stream)
+                    for k in range(count):
+                        site = _random_site(stream, n) if random_updates else np.uint64(first + k)
+                        up = is_up(field[site], two_beta, noise[k])
+                        if np.uint64(up) != bit(spins[site], own) and free[site]:
+                            spins[site] ^= ONE << own
+                            _add_row(field, graph, tiling, site, 2.0 * up - 1.0)
+                if len(energies):
+                    energy = 0.0
+                    for site in range(np.uint64(n)):
+                        energy += (0.5 - bit(spins[site], own)) * (field[site] + h[site])
+                    energies[step, chain] += energy
+            ages[group] = (ages[group] + 1) % REFRESH
