@@ -1,0 +1,75 @@
+"""Do the error bars cover? Monte Carlo with default settings, against exact answers."""
+
+import argparse
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+import numpy as np
+
+import isinglass as ig
+from benchmarks import families
+
+
+def trial(family, seed, method="monte-carlo", time_limit=60):
+    """Standard errors by which log Z, a marginal and the samples' mean spin miss; NaN if refused."""
+    rng = np.random.default_rng([seed, sum(family.__name__.encode())])
+    case, start = family(rng), time.perf_counter()
+    options = {"method": method, "rng": rng, "workers": 1, "time_limit": time_limit}
+    site = np.argmin(np.abs(np.abs(case.mean) - 0.5))  # one that is neither frozen nor symmetric
+
+    def log_z():
+        result = ig.log_partition(case.model, case.beta, **options)
+        return (result.value - case.log_z) / result.stderr
+
+    def marginal():
+        result = ig.marginals(case.model, case.beta, **options)
+        return (result.mean[site] - case.mean[site]) / (result.stderr[site] + 1e-9)
+
+    def samples():
+        result = ig.sample(case.model, case.beta, **options)
+        error = np.sqrt((1 - case.mean[site] ** 2) / result.effective_size) + 1 / len(result.spins)
+        return (result.spins[:, site].mean() - case.mean[site]) / error
+
+    misses = []
+    for measure in log_z, marginal, samples:
+        try:
+            misses.append(measure())
+        except ig.NotConverged:
+            misses.append(np.nan)
+    return [*misses, time.perf_counter() - start]
+
+
+def row(name, trials):
+    cells = [name, str(len(trials))]
+    for misses in np.abs(trials[:, :3]).T:
+        answered = misses[~np.isnan(misses)]
+        within, worst = np.mean(answered <= 2), answered.max(initial=0)
+        cells.append(f"{within:.1%}, {worst:.1f}, {np.isnan(misses).sum()}")
+    return "| " + " | ".join([*cells, f"{np.median(trials[:, 3]):.1f}"]) + " |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=50, help="for each family")
+    parser.add_argument("--seed", type=int, default=0, help="the first seed")
+    parser.add_argument("--method", default="monte-carlo")
+    parser.add_argument("--only", nargs="*", help="names of families")
+    options = parser.parse_args()
+    print("Each cell: share within 2 standard errors, the worst miss, the number refused.\n")
+    print("| family | models | log Z | a marginal | samples | median s |\n" + "|---" * 6 + "|")
+    seeds = range(options.seed, options.seed + options.runs)
+    with ProcessPoolExecutor() as pool:
+        for title, group in ("all of these", families.STANDARD), ("all traps", families.TRAPS):
+            done = []
+            for family in group:
+                if not options.only or family.__name__ in options.only:
+                    run = partial(trial, family, method=options.method)
+                    done.append(np.array(list(pool.map(run, seeds))))
+                    print(row(family.__name__.replace("_", " "), done[-1]), flush=True)
+            if done:
+                print(row(f"**{title}**", np.vstack(done)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Monte Carlo methods, each written once against `Chains`."""

@@ -1,0 +1,76 @@
+"""Algorithm 1 of the SK annealing paper, and the product estimator of its Corollary 1.3."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ..chains import Chains, layout
+from ..core.arguments import Array, count, require_memory
+from ..core.execution import current_job
+from ..core.model import Ising
+from ..core.results import Curve, LogPartition, Samples
+from . import weights
+
+
+@dataclass(frozen=True)
+class GlauberAnnealing:
+    """Random-scan Glauber dynamics in ``ceil(beta n)`` equal stages, from uniform spins.
+
+    It does exactly the work asked and checks nothing. The theorem covers SK couplings at beta < 1.
+
+    Parameters
+    ----------
+    updates
+        Single-spin updates in each stage; n by default.
+    samples
+        For log Z, the independent runs behind each stage's ratio.
+    """
+
+    updates: int | None = None
+    samples: int = 64
+    name: ClassVar[str] = "glauber"
+
+    def __post_init__(self) -> None:
+        count(1 if self.updates is None else self.updates, "updates", least=0)
+        count(self.samples, "samples", least=2)
+
+    def schedule(self, n: int, beta: float) -> Array:
+        """beta_0 = 0 to beta_L = beta."""
+        require_memory(64 * beta * n, "a schedule of ceil(beta n) stages")
+        # A product such as 0.28 * 25 must not gain a stage by rounding.
+        return np.linspace(0, beta, math.ceil(beta * n * (1 - 1e-15)) + 1)
+
+    def _start(self, model: Ising, beta: float, stages_run: float) -> dict[str, int]:
+        updates = model.n if self.updates is None else int(self.updates)
+        current_job().begin(self.name, stages_run * updates * (4 + 4 * min(layout.costs(model))))
+        return {"stages": len(self.schedule(model.n, beta)) - 1, "updates": updates}
+
+    def sample(self, model: Ising, beta: float, size: int, rng: np.random.Generator) -> Samples:
+        betas = self.schedule(model.n, beta)[1:]
+        notes, chains = self._start(model, beta, size * len(betas)), Chains(model, size, rng=rng)
+        chains.glauber(betas, notes["updates"])
+        return Samples.independent(model, chains.spins, beta, method=self.name, diagnostics=notes)
+
+    def log_partition(self, model: Ising, beta: float, rng: np.random.Generator) -> LogPartition:
+        """Each ratio Z_j / Z_(j-1) is a mean over fresh runs that stop after stage j - 1."""
+        betas = self.schedule(model.n, beta)
+        notes = self._start(model, beta, self.samples * len(betas) ** 2 / 2)
+        log_z, energy, variance = [model.n * math.log(2)], [0.0], 0.0
+        for stage, step in enumerate(np.diff(betas)):
+            chains = Chains(model, self.samples, rng=rng)
+            chains.glauber(betas[1 : stage + 1], notes["updates"])
+            energies = model.interaction(chains.spins)
+            ratio, error = weights.log_of_mean(-step * energies)
+            log_z.append(log_z[-1] + ratio)
+            energy.append(weights.normalised(-step * energies) @ energies)
+            variance += error**2
+        return LogPartition(
+            value=log_z[-1] - beta * model.offset,
+            stderr=math.sqrt(variance),
+            beta=beta,
+            _curve=Curve(betas, log_z - betas * model.offset, np.array(energy) + model.offset),
+            method=self.name,
+            diagnostics={**notes, "samples": self.samples},
+        )
