@@ -1,0 +1,64 @@
+"""Opening files: errors that name them, and writes that are whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from ..core.errors import InputError
+
+Location = str | os.PathLike[str]
+
+
+@contextmanager
+def reading(location: Location) -> Iterator[Path]:
+    """Makes every failure to read name the file."""
+    path = Path(location)
+    try:
+        yield path
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+    except MemoryError:
+        raise InputError(f"{path} is too large for the memory that can be used") from None
+    except InputError as error:
+        raise error if str(path) in str(error) else type(error)(f"{path}: {error}") from None
+
+
+@contextmanager
+def parsed_by(library: str) -> Iterator[None]:
+    """Other libraries' parsers of binary files raise all sorts of errors on damaged ones."""
+    try:
+        yield
+    except (InputError, MemoryError, FileNotFoundError, PermissionError, IsADirectoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"the file is damaged, cut short or not for {library}: {error}") from None
+
+
+def require_writable(location: Location) -> Path:
+    path = Path(location)
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if (path.exists() and not path.is_file()) or not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: it is not a plain file in a writable folder")
+    return path
+
+
+@contextmanager
+def writing(location: Location, mode: str = "w") -> Iterator[IO[Any]]:
+    """A file that takes the place of ``location`` only once it is complete."""
+    path = require_writable(location).resolve()
+    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    options: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
+    try:
+        with partial.open(mode, **options) as file:
+            yield file
+        if path.exists():
+            partial.chmod(path.stat().st_mode)
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {location}: {error.strerror or error}") from None
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Other libraries' models, one module for each; imported on first use."""
