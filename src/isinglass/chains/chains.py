@@ -92,6 +92,12 @@ class Chains:
         """The spins as bits: ``[chain, word]``, 64 sites to a word, 1 for up."""
         return self._engine.rows()
 
+    def set_rows(self, bits: Array) -> None:
+        """Set all spins, clamped ones too, from bits laid out as `rows` gives them."""
+        if bits.shape != (self.n_chains, -(-self.model.n // 64)) or bits.dtype != np.uint64:
+            raise InputError(f"rows of shape {bits.shape} and type {bits.dtype} do not fit")
+        self._engine.set_rows(np.ascontiguousarray(bits))
+
     def words(self) -> Array:
         """The spins as bits: ``[site, word]``, 64 chains to a word, 1 for up."""
         return self._engine.words()

@@ -4,33 +4,16 @@ Kernels see the model divided by its scale, so that they give the same answer at
 """
 
 import math
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ..core.arguments import Array
-from ..core.model import Ising
+from ..core.model import Ising, per_model
 from ..kernels import dense, packed
-
-T = TypeVar("T")
 
 # A float32 field is off by up to 6e-8 of its partial sums, and a probability by beta / 2 of that.
 _FLOAT32_REACH = 64.0
-
-
-def per_model(function: Callable[..., T]) -> Callable[..., T]:
-    """Remember a function's results on the model, which is immutable."""
-
-    @wraps(function)
-    def remembered(model: Ising, *arguments: Any) -> T:
-        key = function, *arguments
-        if key not in model.derived:
-            model.derived[key] = function(model, *arguments)
-        return model.derived[key]
-
-    return remembered
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:

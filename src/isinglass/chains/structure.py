@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core.arguments import Array
-from ..core.model import Ising
-from .layout import per_model
+from ..core.model import Ising, per_model
 
 _LEVEL = 1.5  # ratio between the thresholds at which the graph is cut into blocks
 _HELD = 0.7  # beta times a member's couplings within its block, from which the block moves as one

@@ -1,10 +1,10 @@
 """The Ising model."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cached_property, wraps
 from types import MappingProxyType
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,7 @@ from .couplings import Couplings, ListedCouplings, checked, couplings_from_edges
 from .errors import InputError
 from .labels import Distinct, Labelled, checked_labels, number_ends, whole_numbers
 
+T = TypeVar("T")
 Units = Literal["spin", "binary"]
 
 
@@ -286,6 +287,19 @@ def _positions(i: Any, j: Any, h: Any, labels: Any) -> tuple[Labelled, Array, Ar
             return names, first, second
     names.labels, first, second = number_ends(*(([*i, *named], [*j, *named]) if named else (i, j)))
     return names, first[: len(i)], second[: len(i)]
+
+
+def per_model(function: Callable[..., T]) -> Callable[..., T]:
+    """Remember a function's results on the model, which is immutable."""
+
+    @wraps(function)
+    def remembered(model: Ising, *arguments: Any) -> T:
+        key = function, *arguments
+        if key not in model.derived:
+            model.derived[key] = function(model, *arguments)
+        return model.derived[key]
+
+    return remembered
 
 
 def checked_model(model: Any) -> Ising:

@@ -187,3 +187,16 @@ class LogProbability(Result):
 
     def summary(self) -> str:
         return f"{self.values.size} values, stderr <= {np.max(self.stderr, initial=0):.2g}"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Check(Result):
+    """The samples' effective beta. If they are not ``consistent``, ``reason`` says what is off."""
+
+    beta: float
+    stderr: float
+    consistent: bool
+    reason: str | None
+
+    def summary(self) -> str:
+        return f"beta={with_error(self.beta, self.stderr)}, consistent={self.consistent}"

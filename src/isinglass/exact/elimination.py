@@ -35,10 +35,12 @@ class Elimination:
         )
         self._odds_starts = np.append(0, np.cumsum((self._tree[2] >= 0) << self._widths))
 
-    def with_field(self, h: Array) -> "Elimination":
-        """The same plan, for other fields."""
+    def for_model(self, model: Ising) -> "Elimination":
+        """The same plan, for a model on the same graph."""
         other = copy.copy(self)
-        other.model, other._weights = Ising(self.model.couplings, h), self._weights
+        other.model = model
+        if model.couplings is not self.model.couplings:
+            vars(other).pop("_weights", None)
         return other
 
     def memory(self, states: bool) -> float:

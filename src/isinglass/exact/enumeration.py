@@ -27,8 +27,9 @@ class Enumeration:
         self.model = model
         self.cost = 1.5 * 2.0**model.n + 2e4 if model.n <= MAX_SPINS else np.inf
 
-    def with_field(self, h: Array) -> "Enumeration":
-        return Enumeration(Ising(self.model.couplings, h))
+    def for_model(self, model: Ising) -> "Enumeration":
+        """The same plan, for a model on the same graph."""
+        return self if model is self.model else Enumeration(model)
 
     @cached_property
     def _halves(self) -> tuple[Array, Array, Array, Array]:

@@ -6,6 +6,8 @@ and Kassel 2017), on half-edges: those of a site are all linked, in their order 
 two of an edge are linked with a sign that makes every face odd. That needs no drawing of the graph.
 """
 
+import copy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,16 +62,22 @@ class KacWard:
 
     def __init__(self, model: Ising, around: Array, fallback: Any) -> None:
         self.model, self.cost, self._fallback = model, estimate(model), fallback
-        bounds, neighbours, weights = model.couplings.adjacency
+        bounds, neighbours, _ = model.couplings.adjacency
         sites, halves = model.couplings.adjacency.sites.astype(np.int64), np.arange(len(around))
         order = np.argsort(sites * model.n + around)
-        self._weights = weights[np.argsort(order)]
+        self._slots = np.argsort(order)
         self._twin = order[np.searchsorted(sites * model.n + neighbours, around * model.n + sites)]
         wraps = halves + 1 == bounds[sites + 1]
         self._signs = self._orientation(np.where(wraps, bounds[sites], halves + 1), wraps)
         same_site = sparse.csr_array((np.ones(len(sites)), (halves, sites)))
         upper = sparse.triu(same_site @ same_site.T, 1)
         self._cliques = sparse.csr_array(upper - upper.T)
+
+    def for_model(self, model: Ising) -> "KacWard":
+        """The same plan, for a model on the same graph."""
+        other = copy.copy(self)
+        other.model, other._fallback = model, self._fallback and self._fallback.for_model(model)
+        return other
 
     def _orientation(self, following: Array, wraps: Array) -> Array:
         """A sign for each half-edge, opposite to its twin's, such that every face is odd."""
@@ -100,7 +108,8 @@ class KacWard:
         # Row k is the twin's, which puts ±1 on the diagonal, where it is a good pivot.
         matrix: Any = sparse.csc_array((edges + root @ self._cliques @ root)[self._twin])
         try:
-            factors = interruptible(lambda: splu(matrix, "MMD_ATA"))
+            factorise = partial(splu, matrix, "MMD_ATA")
+            factors = interruptible(factorise) if len(t) > 2**15 else factorise()
         except RuntimeError:  # singular to rounding
             return np.nan
         checkpoint(self.cost / 2)
@@ -108,7 +117,7 @@ class KacWard:
 
     def log_partition(self, beta: float) -> float:
         """Cold and frustrated, the sum cancels; a second solve from perturbed t shows by how much."""
-        x = beta * self._weights
+        x = beta * self.model.couplings.adjacency.weights[self._slots]
         t, rest = (
             np.tanh(x),
             (self.model.n - len(x) / 2) * np.log(2) + np.logaddexp(x, -x).sum() / 2,

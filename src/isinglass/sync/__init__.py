@@ -1,0 +1,20 @@
+"""Hidden signs from noisy comparisons."""
+
+from .comparisons import Comparisons
+from .multiscale import Multiscale, Renormalized, renormalized
+from .instances import planted, score
+from .result import Synchronization
+from .side import SideInformation
+from .verb import synchronize
+
+__all__ = [
+    "Comparisons",
+    "Multiscale",
+    "Renormalized",
+    "SideInformation",
+    "Synchronization",
+    "planted",
+    "renormalized",
+    "score",
+    "synchronize",
+]

@@ -1,0 +1,48 @@
+"""Instances with known hidden signs, and the score of an estimate."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.arguments import Array, Seed, generator, real, spin_array
+from ..core.errors import InputError
+from ..core.grids import axis_edges, grid_shape
+from .comparisons import Comparisons
+from .side import SideInformation
+
+
+def planted(
+    shape: int | Sequence[int],
+    p: float,
+    *,
+    periodic: bool = False,
+    truth: ArrayLike | None = None,
+    eta: float = 0.0,
+    reach: int | None = None,
+    rng: Seed = None,
+) -> tuple[Comparisons, Array]:
+    """A lattice whose comparisons are each wrong with chance ``p``, and its hidden signs.
+
+    The signs are random unless ``truth`` gives them. With ``eta`` and ``reach`` the data also have
+    the paper's side information; `Multiscale` uses a reach of up to twice its block.
+    """
+    shape, random = grid_shape(shape), generator(rng)[0]
+    if not 0 <= real(p, "p") <= 0.5:
+        raise InputError(f"p is {p}; it must lie from 0 to 0.5")
+    if truth is None:
+        truth = random.choice(np.array([-1, 1], np.int8), shape)
+    signs = spin_array(np.ravel(truth), int(np.prod(shape)), "truth")
+    ends = [axis_edges(shape, axis, periodic) for axis in range(len(shape))]
+    ys = [np.where(random.random(u.shape) < p, -1, 1) * signs[u] * signs[v] for u, v in ends]
+    side, signs = None, signs.reshape(shape)
+    if eta:
+        side = SideInformation.simulated(signs, eta, reach, int(random.integers(2**63)))  # type: ignore[arg-type]
+    return Comparisons.from_lattice(ys, periodic=periodic, side=side), signs
+
+
+def score(signs: ArrayLike, truth: ArrayLike) -> float:
+    """R: the square of the mean product of estimate and truth, which a global flip leaves alone."""
+    if np.shape(signs) != np.shape(truth):
+        raise InputError(f"the signs have shape {np.shape(signs)} and the truth {np.shape(truth)}")
+    return float(np.mean(np.multiply(signs, truth, dtype=float)) ** 2)
