@@ -83,7 +83,10 @@ def _log_probability(
         if solvers is None:
             result = answer(Ising(rest.couplings, field), question, method, rng)
             return result.value, result.stderr
-        return sum(p.solver.with_field(field[p.sites]).log_partition(beta) for p in solvers), 0.0
+        return sum(
+            p.solver.for_model(Ising(p.model.couplings, field[p.sites])).log_partition(beta)
+            for p in solvers
+        ), 0.0
 
     current_job().begin("partial states", len(states))
     for start in range(0, len(states), _ROWS):

@@ -10,13 +10,14 @@ from ..core.methods import resolve
 from ..core.model import Ising, checked_model
 from ..core.progress import Progress
 from ..core.results import LogPartition, Marginals, Samples
+from ..meanfield import AMP, TAP, BeliefPropagation, Localization
 from ..montecarlo.glauber import GlauberAnnealing
 from .dispatch import CHECKED, TIME_LIMIT, answer, as_job, checked_beta
 from .questions import LogPartitionQuestion, MarginalsQuestion, SampleQuestion
 
-SAMPLE_METHODS = [*CHECKED, GlauberAnnealing]
-LOG_PARTITION_METHODS = [*CHECKED, GlauberAnnealing]
-MARGINALS_METHODS = [*CHECKED]
+SAMPLE_METHODS = [*CHECKED, GlauberAnnealing, Localization]
+MARGINALS_METHODS = [*CHECKED, AMP, TAP, BeliefPropagation]
+LOG_PARTITION_METHODS = [*MARGINALS_METHODS, GlauberAnnealing]
 
 
 def sample(

@@ -11,6 +11,7 @@ from ..core.arguments import Array, count, require_memory
 from ..core.execution import current_job
 from ..core.model import Ising
 from ..core.results import Curve, LogPartition, Samples
+from ..exact.mixing import stage_betas
 from . import weights
 
 
@@ -39,8 +40,7 @@ class GlauberAnnealing:
     def schedule(self, n: int, beta: float) -> Array:
         """beta_0 = 0 to beta_L = beta."""
         require_memory(64 * beta * n, "a schedule of ceil(beta n) stages")
-        # A product such as 0.28 * 25 must not gain a stage by rounding.
-        return np.linspace(0, beta, math.ceil(beta * n * (1 - 1e-15)) + 1)
+        return stage_betas(n, beta)
 
     def _start(self, model: Ising, beta: float, stages_run: float) -> dict[str, int]:
         updates = model.n if self.updates is None else int(self.updates)

@@ -125,13 +125,15 @@ class MarginalsGoal:
         zero = np.append(
             symmetric, (symmetric[i] | symmetric[j]) & (components[i] != components[j])
         )
-        count = max(32, min(_BUNDLES, 2**25 // max(len(zero), 1)))
-        bundles = np.array_split(np.arange(len(runs)), min(len(runs), count))
-        totals = np.array([shares[bundle].sum() for bundle in bundles])
-        sums = parallel(lambda k: self._sum(states[k], shares[k]), bundles) if not zero.all() else 0
-        values = (
-            np.broadcast_to(sums, (len(bundles), len(zero))) / np.maximum(totals, 1e-300)[:, None]
+        count = min(len(runs), max(32, min(_BUNDLES, 2**25 // max(len(zero), 1))))
+        bundle = np.arange(len(runs)) * count // len(runs)
+        totals, values = np.bincount(bundle, shares), np.zeros((count, len(zero)))
+        within = (shares / np.maximum(totals, 1e-300)[bundle] / states.shape[1]).repeat(
+            states.shape[1]
         )
+        flat, owner = states.reshape(len(within), -1), bundle.repeat(states.shape[1])
+        parts = [np.flatnonzero(owner * 16 // count == k) for k in range(16 * (not zero.all()))]
+        parallel(lambda own: self._add(values, flat[own], within[own], owner[own]), parts)
         mean, error = weights.weighted_mean(values, totals)
         # A value that no state happened to show may still have a chance of about one in all.
         error = np.hypot(error, 2 / (states.shape[1] * weights.effective_runs(shares)))
@@ -147,16 +149,15 @@ class MarginalsGoal:
         )
         return result, float(error.max(initial=0) / self.tol) ** 2
 
-    def _sum(self, states: Array, shares: Array) -> Array:
+    def _add(self, values: Array, states: Array, shares: Array, owner: Array) -> None:
         model, (i, j) = self.model, self.pairs.T
-        flat, each = states.reshape(-1, states.shape[-1]), shares.repeat(states.shape[1])
-        total, step = np.zeros(model.n + len(i)), max(4, 2**18 // (model.n + len(i)))
-        for start in range(0, len(flat), step):
-            x = rows.unpack(flat[start : start + step], model.n).T.astype(np.float64, order="C").T
+        for start in range(0, len(states), step := max(4, 2**18 // values.shape[1])):
+            part = slice(start, start + step)
+            x = rows.unpack(states[part], model.n).T.astype(np.float64, order="C").T
             means = np.tanh(self.beta * model.local_fields(x))
             products = (means[:, i] * x[:, j] + x[:, i] * means[:, j]) / 2
-            total += np.concatenate(
-                [each[start : start + step] @ part for part in (means, products)]
+            bundles = np.unique(owner[part])
+            values[bundles] += (
+                (bundles[:, None] == owner[part]) * shares[part] @ np.hstack([means, products])
             )
             checkpoint()
-        return total / states.shape[1]

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..chains import rows, structure
-from ..chains.layout import per_model
 from ..core.arguments import Array
-from ..core.model import Ising
+from ..core.model import Ising, per_model
 from .mixer import Mixer
 
 TOLERANCE = 0.1  # the correlation, or the shift in standard deviations, that counts as none

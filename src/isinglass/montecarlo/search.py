@@ -10,7 +10,7 @@ import numpy as np
 from ..chains import Chains, layout, rows, sweep_cost
 from ..core.arguments import Array
 from ..core.execution import OutOfTime, checkpoint, current_job, current_workers, parallel, running
-from ..core.model import Ising
+from ..core.model import Ising, per_model
 from . import tempering, weights
 from .mixer import Mixer
 from .runs import Need
@@ -26,7 +26,7 @@ class Found(NamedTuple):
     spins: Array
 
 
-@layout.per_model
+@per_model
 def temperature_range(model: Ising) -> tuple[float, float]:
     """A beta at which the spins begin to feel each other, and one at which nearly all are frozen."""
     strengths = np.sort(model.strengths[model.strengths > 0]) * model.scale

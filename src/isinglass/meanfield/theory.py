@@ -1,0 +1,128 @@
+"""The TAP free energy of the SK paper's section 3.4, and the range in which it holds.
+
+The Onsager term assumes couplings of variance 1/n, so it is scaled by the model's own variance.
+With ``q`` given, the overlap is held fixed as in the paper, which suits the planted model; without
+it, the overlap is ``|m|²/n``, and minus the free energy approximates log Z.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.arguments import Array
+from ..core.errors import InputError, NotConverged
+from ..core.model import Ising, per_model
+from .approximation import fields
+
+
+@per_model
+def _row_norms(model: Ising) -> Array:
+    return model.couplings.row_norms(model.scale)
+
+
+def reaction(model: Ising, beta: float) -> float:
+    """beta² times n times the variance of a coupling; beta² for SK."""
+    return float((beta * model.scale) ** 2 * np.mean(_row_norms(model) ** 2))
+
+
+def overlap(m: Array, q: float | None = None) -> Any:
+    return np.mean(m * m, axis=-1, keepdims=True) if q is None else q
+
+
+def cavity_field(
+    model: Ising, beta: float, m: Array, earlier: Array, y: Array, q: float | None = None
+) -> Array:
+    """``beta A m + y - beta² (1 - q) earlier``."""
+    return (
+        beta * model.couplings.times(m) + y - reaction(model, beta) * (1 - overlap(m, q)) * earlier
+    )
+
+
+def tap_free_energy(
+    model: Ising, beta: float, m: ArrayLike, y: ArrayLike | None = None, *, q: float | None = None
+) -> Any:
+    """The free energy at the means ``m``, or at each row of them."""
+    m, c = np.asarray(m, float), reaction(model, beta)
+    chances = np.stack([1 + m, 1 - m]) / 2
+    entropy = -(chances * np.log(np.maximum(chances, 1e-300))).sum(axis=0)
+    plain = (-entropy - m * (beta * model.couplings.times(m) / 2 + fields(model, beta, y))).sum(
+        axis=-1
+    )
+    if q is None:
+        return plain - model.n * c * (1 - overlap(m)[..., 0]) ** 2 / 4
+    return plain + c * (1 - q) * (m * m).sum(axis=-1) / 2
+
+
+def tap_residual(
+    model: Ising, beta: float, m: ArrayLike, y: ArrayLike | None = None, *, q: float | None = None
+) -> Array:
+    """The gradient of `tap_free_energy`."""
+    m = np.asarray(m, float)
+    return np.arctanh(m) - cavity_field(model, beta, m, m, fields(model, beta, y), q)
+
+
+def _hessian_times(model: Ising, beta: float, m: Array, q: float | None, vectors: Array) -> Array:
+    """The Hessian, less the entropy's diagonal, times each row of ``vectors``."""
+    c = reaction(model, beta)
+    product = c * (1 - overlap(m, q)) * vectors - beta * model.couplings.times(vectors)
+    return (
+        product if q is not None else product - 2 * c / model.n * np.multiply.outer(vectors @ m, m)
+    )
+
+
+def tap_hessian(model: Ising, beta: float, m: ArrayLike, *, q: float | None = None) -> Array:
+    """The Hessian of `tap_free_energy` at one vector of means."""
+    m = np.asarray(m, float)
+    return np.diag(1 / (1 - m * m)) + _hessian_times(model, beta, m, q, np.eye(model.n))
+
+
+def require_convex(model: Ising, beta: float, m: Array) -> None:
+    """The Hessian must be positive; it is scaled to a unit entropy term, which keeps its signs."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    root = np.sqrt(1 - m * m)
+
+    def times(v: Array) -> Array:
+        return v.ravel() + root * _hessian_times(model, beta, m, None, root * v.ravel())
+
+    if model.n < 64:
+        lowest = np.linalg.eigvalsh(np.array([times(row) for row in np.eye(model.n)]))[0]
+    else:
+        operator, start = (
+            LinearOperator((model.n,) * 2, times, dtype=float),
+            np.random.default_rng(0).normal(size=model.n),
+        )
+        lowest = eigsh(operator, 1, which="SA", v0=start, tol=1e-2, return_eigenvectors=False)[0]
+    if lowest <= 0:
+        raise NotConverged(
+            "the TAP free energy is not locally convex at this beta; use method='auto'"
+        )
+
+
+def require_stable(model: Ising, beta: float, m: Array) -> None:
+    """The de Almeida–Thouless condition, which for SK without a field is beta < 1."""
+    if (worst := reaction(model, beta) * np.mean((1 - m * m) ** 2, axis=-1).max()) >= 1:
+        raise NotConverged(
+            f"the model is a spin glass at this beta (beta² times the mean of (1 - m²)² is {worst:.3g}), "
+            "where the TAP free energy has no convex basin to trust; use method='auto'"
+        )
+
+
+@per_model
+def require_mean_field(model: Ising) -> None:
+    """Each spin must feel many comparable couplings, and about as strongly as any other spin."""
+    squares, n = _row_norms(model) ** 2, model.n
+    if not squares.any():
+        return
+    probes = np.zeros((min(n, 8), n))
+    probes[np.arange(len(probes)), np.linspace(0, n - 1, len(probes)).astype(int)] = 1
+    rows = (model.couplings.times(probes) / model.scale) ** 2
+    many = np.count_nonzero(rows) / len(rows) >= min((n - 1) / 2, 16)
+    comparable = np.mean(rows.sum(axis=1) ** 2 / np.maximum((rows**2).sum(axis=1), 1e-300))
+    even = squares.std() / squares.mean() <= 0.15 + 1.5 / np.sqrt(max(comparable, 1))
+    if not (many and even and comparable >= min(n / 8, 6)):
+        raise InputError(
+            "the couplings are not mean-field, that is many, weak and alike for every spin; "
+            "use method='bp' for a sparse graph, or method='auto'"
+        )
