@@ -18,7 +18,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "core.errors": "InputError NotConverged",
     "core.model": "Ising",
-    "core.results": "LogPartition LogProbability Marginals Minimum Observables Samples",
+    "core.results": "Check LogPartition LogProbability Marginals Minimum Observables Samples",
     "chains": "Chains",
     "montecarlo.annealing": "Annealing",
     "montecarlo.population": "Population",
@@ -28,12 +28,16 @@ _HOMES = {
     "inference.minimize": "minimize",
     "inference.observables": "observables",
     "inference.probability": "log_probability",
+    "meanfield": "AMP BeliefPropagation Localization TAP",
+    "inference.check": "check",
+    "sync": "Comparisons Multiscale Synchronization synchronize",
     "formats": "read write",
+    "formats.comparisons": "read_comparisons write_comparisons",
     "interop.dimod": "from_dimod to_dimod",
     "interop.networkx": "from_networkx",
     "interop.sampler": "IsinglassSampler",
 }
-_MODULES = ["models"]
+_MODULES = ["meanfield", "mixing", "models", "plots", "study", "sync"]
 _HOME = {name: home for home, names in _HOMES.items() for name in names.split()}
 __all__ = [name for name in [*_HOME, *_MODULES] if name != "IsinglassSampler"]  # needs an extra
 

@@ -1,0 +1,80 @@
+"""The command line. Commands import what they need when they run, so that ``--help`` is quick."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from ..core.errors import InputError, NotConverged
+from . import demo, files, infer, studies, sync
+
+app = typer.Typer(
+    help="Checked samples, log Z, marginals, ground states and hidden signs for Ising models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_COMMANDS = infer.sample, infer.logz, infer.marginals, infer.minimize, sync.sync, infer.check
+for _command in *_COMMANDS, files.generate, files.convert, studies.plot, demo.demo:
+    app.command()(_command)
+app.add_typer(studies.app, name="study")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from .. import __version__
+
+        print(f"isinglass {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, help="Print the version."
+    ),
+) -> None:
+    pass
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(
+            f"isinglass: {record.getMessage()}", file=sys.stderr
+        )  # which a progress bar may replace
+
+
+def run(arguments: list[str]) -> int:
+    """The exit status: 2 for bad input, 3 if not converged, 130 after Ctrl-C."""
+    try:
+        app(arguments, prog_name="isinglass")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return 130
+    except (InputError, NotConverged, MemoryError) as error:
+        cause = (
+            "the input is too large for the memory that can be used"
+            if isinstance(error, MemoryError)
+            else error
+        )
+        print(f"isinglass: error: {cause}", file=sys.stderr)
+        return 3 if isinstance(error, NotConverged) else 2
+    return 0
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the verbs use threads of their own
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    log = logging.getLogger("isinglass")
+    log.addHandler(_Notes())
+    log.setLevel(logging.INFO)
+    status = run(sys.argv[1:])
+    if (
+        status == 130
+    ):  # a thread may be deep in a compiler or a library, and nothing is left to save
+        os._exit(status)
+    sys.exit(status)
