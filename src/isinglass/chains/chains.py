@@ -10,7 +10,7 @@ from ..core.arguments import Array, Seed, beta_array, count, generator, require_
 from ..core.errors import InputError
 from ..core.execution import checked_device, current_job
 from ..core.model import Ising, checked_model
-from . import cpu, rows, structure
+from . import cpu, gpu, layout, rows, structure
 
 Clamps: TypeAlias = Mapping[Hashable, ArrayLike] | Iterable[Hashable] | None
 
@@ -20,6 +20,11 @@ _STEPS = 2**16  # of a constant schedule that are laid out at once
 def sweep_cost(model: Ising, n_chains: int = 1024) -> float:
     """Nominal nanoseconds for one sweep of one chain, from the model's sizes alone."""
     return cpu.sweep_cost(model, n_chains)
+
+
+def least_chains() -> int:
+    """How many chains the current job's device needs in order to be full."""
+    return 1024 if current_job().device == "cuda" and not gpu.kernels().SIMULATED else 64
 
 
 class Chains:
@@ -62,7 +67,8 @@ class Chains:
         random, self.seed = generator(rng)
         self.device = checked_device(device or current_job().device)
         workers = None if workers is None else count(workers, "workers")
-        self._engine = cpu.CpuEngine(checked_model(model), self.n_chains, random, workers)
+        engine = gpu.GpuEngine if self.device == "cuda" else cpu.CpuEngine
+        self._engine = engine(checked_model(model), self.n_chains, random, workers)
         if initial is not None:
             self._write(initial, "initial")
         if clamped is not None or model.pinned.any():
@@ -87,6 +93,11 @@ class Chains:
     def work(self) -> float:
         """The work done so far, in nominal nanoseconds: it depends on sizes, not on clocks."""
         return self._engine.work
+
+    @property
+    def has_residuals(self) -> bool:
+        """Whether `follow` records residuals."""
+        return self.device == "cpu" and layout.is_dense(self.model) and self.n_chains >= 64
 
     def rows(self) -> Array:
         """The spins as bits: ``[chain, word]``, 64 sites to a word, 1 for up."""

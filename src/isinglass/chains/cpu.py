@@ -68,6 +68,13 @@ class CpuEngine:
         by_site = self.bits[:, : self.model.n].transpose(1, 0, 2)
         return by_site.reshape(self.model.n, self._lanes // 64)[:, : -(-self.n_chains // 64)].copy()
 
+    def set_words(self, words: Array) -> None:
+        padded = np.pad(words, [(0, 0), (0, self._lanes // 64 - words.shape[1])])
+        self.bits[:, : self.model.n] = padded.reshape(self.model.n, *self.bits.shape[::2]).swapaxes(
+            0, 1
+        )
+        self._ages[:] = 0
+
     def resample(self, index: Array) -> None:
         ages = self._ages.copy()
         self.set_rows(self.rows()[index])

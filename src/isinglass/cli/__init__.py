@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that ``--help`` is quick."""
 
+import gc
 import logging
 import os
 import sys
@@ -68,6 +69,7 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the verbs use threads of their own
+    gc.set_threshold(200_000)  # importing Numba makes many objects and little garbage
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     log = logging.getLogger("isinglass")
     log.addHandler(_Notes())
@@ -77,4 +79,5 @@ def main() -> None:
         status == 130
     ):  # a thread may be deep in a compiler or a library, and nothing is left to save
         os._exit(status)
+    gc.freeze()  # nor need they be searched on the way out
     sys.exit(status)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 
+from ..chains import gpu
 from ..core.arguments import Array, Seed, beta_array, generator, real
 from ..core.errors import InputError, NotConverged
 from ..core.execution import OutOfTime, current_job, running
@@ -81,6 +82,8 @@ def as_job(
 
     options = {"workers": workers, "time_limit": time_limit, "progress": progress}
     with running(**options, executor=executor, device=device) as job:  # type: ignore[arg-type]
+        if device == "cuda":
+            gpu.kernels()  # so that a missing GPU shows even when the answer is exact
         try:
             return stamped(work(random))
         except NotConverged as error:

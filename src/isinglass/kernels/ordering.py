@@ -144,3 +144,15 @@ def place_tables(tree: Any, place: Any, adds: Any, spare: Any) -> int:
             spare[child], free[width] = free[width], child
             child = next_child[child]
     return length
+
+
+@kernel
+def colour(bounds: Any, neighbours: Any, colours: Any, taken: Any) -> None:
+    """Give each site in turn the first colour that no earlier neighbour has; ``taken`` starts at -1."""
+    for site in range(len(colours)):
+        for edge in range(bounds[site], bounds[site + 1]):
+            if neighbours[edge] < site:
+                taken[colours[neighbours[edge]]] = site
+        colours[site] = 0
+        while taken[colours[site]] == site:
+            colours[site] += 1

@@ -9,6 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from ..chains import least_chains
 from ..chains.layout import round_up
 from ..core.arguments import Array, count
 from ..core.model import Ising
@@ -123,7 +124,10 @@ class Plan:
             # correlations that it had no time to feel, so aim low.
             # Control variates leave about half of it, and do best on a small one.
             left = 1.0 if runs.controls is None else 0.4
-            aim = min(_AIM, (64 if left < 1 else 1024) * need.tol**2 / left)
+            aim = min(
+                _AIM if least_chains() == 64 else 0.7,
+                (64 if left < 1 else 1024) * need.tol**2 / left,
+            )
             growth = spread / aim if spread < 64 * _AIM else min(spread / 16, 8)
             sweeps = self.course.sweeps * max(growth, 2)
             plan = _design(
@@ -165,4 +169,4 @@ def _design(
         cheap = 10 * _FREE / (cost * (sweeps + 3 * gap * len(need.betas)))
         rows = int(np.clip(need.states / (cheap if gap > 4 else 64), 1, _MOST_ROWS).round())
         runs = max(runs / rows, need.states / rows, 64)
-    return Plan(course, round_up(int(runs), 64), rows, gap, longest_gap)
+    return Plan(course, round_up(int(max(runs, least_chains())), 64), rows, gap, longest_gap)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..chains import sweep_cost
+from ..chains import least_chains, sweep_cost
 from ..chains.layout import round_up
 from ..core.arguments import require_memory
 from ..core.errors import NotConverged
@@ -93,6 +93,7 @@ class _Attempt:
         model, width = self.model, self.plan.width
         unit = 64 if width == 1 else 1
         chains = np.clip(_BATCH_SWEEP / sweep_cost(model), 512 if model.n < 2**17 else 64, 2**14)
+        chains *= 1 if least_chains() == 64 else 64  # a GPU wants them all at once
         size = round_up(max(1, int(chains / width)), unit)
         count = -(-self.extra // size)
         count += count % 2 if count > 1 and self.extra > count * unit else 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..chains import Chains, layout
+from ..chains import Chains
 from ..core.arguments import Array
 from ..core.model import Ising
 from . import weights
@@ -94,7 +94,7 @@ def anneal(
         else set(np.linspace(0, stages - 1, _CURVE).astype(int))
     )
     curve, states, seen = [(0.0, log_z, np.zeros(runs))], [], np.ones((4, stages))
-    controlled = size == 1 and not course.need.states and layout.is_dense(model) and not collapsed
+    controlled = size == 1 and not course.need.states and chains.has_residuals and not collapsed
     controls = np.zeros((runs, 2))
     for stage, steps in enumerate(course.steps):
         beta = edges[stage + 1]
