@@ -75,11 +75,11 @@ def test_each_kernel_compiles_to_ptx(dtype, monkeypatch):
     bits, streams, table, reals = like("u1", 2), like("u8", 2), like("f8", 2), like(dtype)
     graph, matrix = (like("u4"), like("u4"), reals, reals), (like(dtype, 2), reals, like(bool))
     examples = {
-        "sweep_colour": (bits, streams, graph, like("i8"), dtype(0), reals),
+        "sweep_colour": (bits, streams, graph, like("i8"), dtype(0), reals, True),
         "partial_energies": (bits, graph, table),
         "add_parts": (table, table, 0),
         "resample": (bits, like("i8"), bits),
-        "sweep_dense": (bits, streams, matrix, like(dtype, 2), 0, reals, reals, table),
+        "sweep_dense": (bits, streams, matrix, like(dtype, 2), 0, reals, reals, table, True),
     }
     for name, arguments in examples.items():
         ptx, _ = cuda.compile_ptx(

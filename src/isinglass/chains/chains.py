@@ -43,6 +43,9 @@ class Chains:
         for each chain; or labels, or a boolean mask, of spins that keep their initial values.
     rng, workers, device
         The seed, the number of threads (all usable cores by default), and "cpu" or "cuda".
+    metropolis
+        Use Metropolis' rule, which anneals to lower states. It flips every spin that has no
+        field, in step, so sweeps by it need not reach the Gibbs law of a small or regular model.
 
     Examples
     --------
@@ -62,13 +65,16 @@ class Chains:
         rng: Seed = None,
         workers: int | None = None,
         device: str | None = None,
+        metropolis: bool = False,
     ) -> None:
         self.n_chains = count(n_chains, "n_chains")
         random, self.seed = generator(rng)
         self.device = checked_device(device or current_job().device)
         workers = None if workers is None else count(workers, "workers")
         engine = gpu.GpuEngine if self.device == "cuda" else cpu.CpuEngine
-        self._engine = engine(checked_model(model), self.n_chains, random, workers)
+        self._engine = engine(
+            checked_model(model), self.n_chains, random, workers, bool(metropolis)
+        )
         if initial is not None:
             self._write(initial, "initial")
         if clamped is not None or model.pinned.any():
@@ -245,6 +251,8 @@ class Chains:
 
     def _scaled(self, beta: ArrayLike) -> tuple[float, Array | None]:
         """The largest beta in the kernels' units, and each chain's share of it if they differ."""
+        if type(beta) is float and 0 <= beta < np.inf:
+            return min(beta * self.model.scale, 1e300), None
         betas = beta_array(beta)
         if betas.shape not in ((), (self.n_chains,)):
             raise InputError(f"beta has shape {betas.shape}; give one number, or {self.n_chains}")

@@ -31,13 +31,18 @@ class CpuEngine:
     """Chains belong to groups by their index, and each group has its own stream."""
 
     def __init__(
-        self, model: Ising, n_chains: int, rng: np.random.Generator, workers: int | None
+        self,
+        model: Ising,
+        n_chains: int,
+        rng: np.random.Generator,
+        workers: int | None,
+        metropolis: bool,
     ) -> None:
         words = WORDS if _is_packed(model, n_chains) else 1
         groups, sites = -(-n_chains // (64 * words)), layout.round_up(model.n + 1, 64)
         kept = 4 * model.n if layout.is_dense(model) else 0
         require_memory(n_chains * (sites / 4 + kept + 32), f"a set of {n_chains:,} chains")
-        self.n_chains, self.workers = n_chains, workers
+        self.n_chains, self.workers, self.metropolis = n_chains, workers, metropolis
         # A page for each stream, or one core's prefetcher keeps taking another's from it.
         self.streams = layout.aligned_zeros((groups, 512 // STREAM, STREAM), np.uint64)
         self.streams[:, :4] = rng.integers(2**64, size=(groups, 4, STREAM), dtype=np.uint64)
@@ -149,7 +154,7 @@ class CpuEngine:
 
     @property
     def _state(self) -> tuple[Any, ...]:
-        return self.bits, self.streams, self.free, self.n_chains
+        return self.bits, self.streams, self.free, self.n_chains, self.metropolis
 
     def _kept(self, dtype: type) -> tuple[Array, Array]:
         if self._fields.dtype != dtype or not self._fields.size:

@@ -87,9 +87,14 @@ class GpuEngine:
     """The same methods as `CpuEngine`."""
 
     def __init__(
-        self, model: Ising, n_chains: int, rng: np.random.Generator, workers: int | None
+        self,
+        model: Ising,
+        n_chains: int,
+        rng: np.random.Generator,
+        workers: int | None,
+        metropolis: bool,
     ) -> None:
-        self._kernels, self._host = kernels(), CpuEngine(model, n_chains, rng, workers)
+        self._kernels, self._host = kernels(), CpuEngine(model, n_chains, rng, workers, metropolis)
         self.n_chains, self._lanes = n_chains, layout.round_up(n_chains, 64)
         self._blocks = (
             1 if self._kernels.SIMULATED else min(_BLOCKS, model.n * self._lanes // 2048 + 1)
@@ -203,6 +208,7 @@ class GpuEngine:
             _upload(two_betas),
             factors,
             energies,
+            self._host.metropolis,
         )
         self._age = (self._age + len(two_betas)) % REFRESH
 
@@ -231,6 +237,7 @@ class GpuEngine:
                     sites,
                     two_beta,
                     factors,
+                    self._host.metropolis,
                 )
             if energies.shape[0]:
                 self._launch(self._kernels.partial_energies, self._bits, graph, parts)

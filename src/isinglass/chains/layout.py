@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arguments import Array
+from ..core.arguments import Array, frozen
 from ..core.model import Ising, per_model
-from ..kernels import dense, packed
+from ..kernels import dense, packed, sparse
 
 # A float32 field is off by up to 6e-8 of its partial sums, and a probability by beta / 2 of that.
 _FLOAT32_REACH = 64.0
@@ -50,56 +50,49 @@ def is_packable(model: Ising) -> bool:
 
 
 @per_model
-def _row_sums(model: Ising) -> Array:
-    return model.couplings.times(np.ones(model.n)) / model.scale
+def _parts(model: Ising) -> tuple[Array, Array, float]:
+    bounds, base = np.zeros(2 * model.n + 1, np.uint32), np.empty(2 * model.n)
+    spread = sparse.lay_out(tuple(model.couplings.adjacency), model.h, model.scale, bounds, base)
+    return bounds, base, spread
 
 
 @per_model
-def _spread(model: Ising) -> float:
-    return float((np.abs(_row_sums(model)) + 2 * model.strengths).max(initial=0))
+def _all_down(model: Ising) -> tuple[Array, float]:
+    """The fields when all spins are down, and a bound on the sums that make up any field."""
+    if not is_dense(model):
+        _, base, spread = _parts(model)
+        return base[::2] + base[1::2], spread
+    sums = model.couplings.times(np.ones(model.n)) / model.scale
+    return model.h / model.scale - sums, float((np.abs(sums) + 2 * model.strengths).max())
 
 
 @per_model
 def _is_dyadic(model: Ising) -> bool:
     """Whether float32 holds every sum of the scaled couplings and fields exactly."""
-    steps = (part / model.scale * 256 for part in (model.h, model.couplings.values))
-    return (
-        model.n < 2**15
-        and all((part == np.rint(part)).all() for part in steps)
-        or is_packable(model)
-    )
+    couplings = model.couplings.values.ravel()
+    steps = (part / model.scale * 256 for part in (couplings[:64], model.h, couplings))
+    is_narrow = model.n < 2**15 or np.diff(model.couplings.adjacency.bounds).max() < 2**15
+    return is_narrow and all((part == np.rint(part)).all() for part in steps)
 
 
 def precision(model: Ising, scaled_beta: float) -> type:
     """The narrowest real type that keeps an update's probability right to about 1e-6."""
-    if scaled_beta * max(_spread(model), 1) <= _FLOAT32_REACH:
+    if scaled_beta * max(_all_down(model)[1], 1) <= _FLOAT32_REACH:
         return np.float32
     return np.float32 if scaled_beta < 1e30 and _is_dyadic(model) else np.float64
 
 
 @per_model
-def _parts(model: Ising) -> tuple[Array, Array, Array]:
-    """Each row split into earlier and later neighbours: bounds, neighbours, each entry's part."""
-    adjacency = model.couplings.adjacency
-    sites = adjacency.sites
-    part = 2 * sites + (adjacency.neighbours > sites)
-    bounds = np.zeros(2 * model.n + 1, np.uint32)
-    bounds[1:] = np.bincount(part, minlength=2 * model.n).cumsum()
-    return bounds, adjacency.neighbours.astype(np.uint32), part
-
-
-@per_model
 def sparse_graph(model: Ising, dtype: type) -> tuple[Array, ...]:
-    bounds, neighbours, part = _parts(model)
-    weights = model.couplings.adjacency.weights / model.scale
-    base = np.bincount(part, -weights, 2 * model.n).astype(np.float64, copy=False)
-    base[::2] += model.h / model.scale
-    return bounds, neighbours, (2 * weights).astype(dtype), base.astype(dtype)
+    (bounds, base, _), (_, neighbours, weights) = _parts(model), model.couplings.adjacency
+    doubled = np.divide(weights, model.scale / 2, np.empty(len(weights), dtype), casting="unsafe")
+    return bounds, neighbours.view(np.uint32), doubled, base.astype(dtype)
 
 
 @per_model
 def packed_graph(model: Ising) -> tuple[Array, ...]:
-    return *_parts(model)[:2], -(model.couplings.adjacency.weights < 0).astype(np.int8)
+    _, neighbours, weights = model.couplings.adjacency
+    return _parts(model)[0], neighbours.view(np.uint32), -(weights < 0).view(np.int8)
 
 
 def _padded(values: Array, dtype: type) -> Array:
@@ -110,8 +103,7 @@ def _padded(values: Array, dtype: type) -> Array:
 
 @per_model
 def _base_and_field(model: Ising, dtype: type) -> tuple[Array, Array]:
-    h = model.h / model.scale
-    return _padded(h - _row_sums(model), dtype), _padded(h, dtype)
+    return _padded(_all_down(model)[0], dtype), _padded(model.h / model.scale, dtype)
 
 
 def tile_width(dtype: type) -> int:
@@ -142,7 +134,7 @@ def serial_model(model: Ising, dtype: type) -> tuple[Any, ...]:
     couplings = model.couplings
     if 2 * couplings.n_edges > max(couplings.panel_size, 128 * model.n) / 12:
         index, real = np.zeros(0, np.uint32), np.zeros(0, dtype)
-        graph, tiling = (index, index, real, real), dense_matrix(model, dtype)[0]
+        graph, tiling = (index, frozen(index.copy()), real, real), dense_matrix(model, dtype)[0]
     else:
         none = np.zeros(0, np.int64)
         graph, tiling = sparse_graph(model, dtype), (np.zeros((0, 0, 0), dtype), none, none)

@@ -1,5 +1,6 @@
 """Checks on what users pass in, and the limits of size."""
 
+import math
 import numbers
 import secrets
 from typing import Any, TypeAlias
@@ -32,9 +33,9 @@ def real_array(values: ArrayLike, name: str, *, finite: bool = True) -> Array:
 
 
 def real(value: Any, name: str, *, least: float | None = None, positive: bool = False) -> float:
-    array = real_array(value, name)
-    if array.ndim:
-        raise InputError(f"{name} must be one number, not an array of shape {array.shape}")
+    array = value if type(value) is float and math.isfinite(value) else real_array(value, name)
+    if np.ndim(array):
+        raise InputError(f"{name} must be one number, not an array of shape {np.shape(array)}")
     if least is not None and array < least:
         raise InputError(f"{name} is {value}; it must be at least {least:g}")
     if positive and array <= 0:
@@ -44,7 +45,7 @@ def real(value: Any, name: str, *, least: float | None = None, positive: bool = 
 
 def beta_array(values: ArrayLike, name: str = "beta") -> Array:
     array = real_array(values, name)
-    if (array < 0).any():
+    if array.min(initial=0) < 0:
         place = f"{name}{np.argwhere(array < 0)[0].tolist()}" if array.ndim else name
         raise InputError(f"{place} is negative; use beta >= 0, and negate J and h if you must")
     return array

@@ -11,7 +11,7 @@ from .errors import InputError
 
 
 class Adjacency(NamedTuple):
-    """Compressed rows, sorted, with each edge in both directions."""
+    """Compressed rows, sorted, with each edge in both directions; read-only, with int32 indices."""
 
     bounds: Array
     neighbours: Array
@@ -57,10 +57,10 @@ class Couplings:
 
     @cached_property
     def adjacency(self) -> Adjacency:
-        present = self.matrix != 0
-        bounds = np.concatenate([[0], present.sum(axis=1).cumsum()])
-        columns = np.broadcast_to(np.arange(self.n, dtype=np.int32), present.shape)
-        return Adjacency(bounds, columns[present], self.matrix[present])
+        present = (self.matrix != 0).ravel().nonzero()[0]
+        bounds = present.searchsorted(np.arange(self.n + 1) * self.n).astype(np.int32)
+        columns = (present % max(self.n, 1)).astype(np.int32)
+        return Adjacency(frozen(bounds), frozen(columns), frozen(self.matrix.ravel()[present]))
 
     @cached_property
     def edges(self) -> tuple[Array, Array, Array]:
@@ -111,6 +111,9 @@ class Couplings:
 def _canonical(matrix: Any) -> Any:
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
+    matrix.indices, matrix.indptr = (
+        a.astype(np.int32, copy=False) for a in (matrix.indices, matrix.indptr)
+    )
     for array in matrix.data, matrix.indices, matrix.indptr:
         frozen(array)
     return matrix

@@ -78,7 +78,7 @@ def usable_cores() -> int:
 
 
 def _current() -> _Scope:
-    return _scope.get() or _Scope(Job(), usable_cores())
+    return _scope.get() or _Scope(_IDLE, usable_cores())
 
 
 def current_job() -> Job:
@@ -138,8 +138,7 @@ def parallel(
     function: Callable[[Any], T], tasks: Sequence[Any], workers: int | None = None
 ) -> list[T]:
     """Map over threads. Spare workers go to whatever the tasks run in parallel themselves."""
-    scope = _current()
-    workers = workers or scope.workers
+    workers = workers or current_workers()
     if workers == 1 or len(tasks) <= 1:
         return [function(task) for task in tasks]
     return _on_threads(function, tasks, min(workers, len(tasks)), workers // len(tasks) or 1)
@@ -256,3 +255,4 @@ def clock() -> float:
 
 
 _blas, compilation = _Blas(), _Compilation()
+_IDLE = Job()  # stands in outside any verb: no limit, and nobody to report to

@@ -81,7 +81,9 @@ class Ising(Labelled):
             units=units,
             derived={},
         )
-        vars(self).update(pinned=frozen(self.partial_state(fixed or {})))
+        vars(self).update(
+            pinned=frozen(self.partial_state(fixed) if fixed else np.zeros(n, np.int8))
+        )
         if (size := max(couplings.bound, np.abs(field).max(initial=0))) > 1e290:
             raise InputError(f"a coupling or field of {size:g} overflows; rescale the model")
 

@@ -21,7 +21,7 @@ else:
 _SWEEPS = 1000
 _ANNEALING = (
     "num_sweeps beta_range beta_schedule beta_schedule_type num_sweeps_per_beta initial_states "
-    "initial_states_generator"
+    "initial_states_generator proposal_acceptance_criteria"
 ).split()
 
 
@@ -57,6 +57,7 @@ class IsinglassSampler(dimod.Sampler, dimod.Initialized):
         num_sweeps_per_beta: int = 1,
         initial_states: Any = None,
         initial_states_generator: Any = "random",
+        proposal_acceptance_criteria: str = "Metropolis",
         seed: int | None = None,
         workers: int | None = None,
         time_limit: float | None = 300.0,
@@ -93,6 +94,8 @@ class IsinglassSampler(dimod.Sampler, dimod.Initialized):
         betas = _schedule(
             model, num_sweeps, num_sweeps_per_beta, beta_range, beta_schedule, beta_schedule_type
         )
+        if (rule := str(proposal_acceptance_criteria).lower()) not in ("metropolis", "gibbs"):
+            raise InputError("proposal_acceptance_criteria must be Metropolis or Gibbs")
         initial = None
         if initial_states is not None:
             parsed = self.parse_initial_states(
@@ -101,8 +104,17 @@ class IsinglassSampler(dimod.Sampler, dimod.Initialized):
             states = parsed.initial_states
             columns = [states.variables.index(label) for label in model.labels]
             initial, reads = np.where(states.record.sample[:, columns] > 0, 1, -1), parsed.num_reads
-        chains = Chains(model, reads or 1, initial=initial, rng=rng, workers=workers, device=device)
-        for part in np.split(betas, [len(betas) * 3 // 4]):  # only the cold end may need float64
+        chains = Chains(
+            model,
+            reads or 1,
+            initial=initial,
+            rng=rng,
+            workers=workers,
+            device=device,
+            metropolis=rule == "metropolis",
+        )
+        split = model.n * chains.n_chains > 1000  # since only the cold end may need float64
+        for part in np.split(betas, [len(betas) * 3 // 4]) if split else [betas]:
             chains.follow(part)
         info = {"beta_range": betas[[0, -1]].tolist() if len(betas) else [], "seed": seed}
         return _sample_set(bqm, model, chains.spins, info)

@@ -1,6 +1,6 @@
 """Spins as bits (1 is up): by site, a word holds 64 chains; by chain, it holds 64 sites.
 
-The sweep kernels share their first argument, ``state = (bits, streams, free, n_chains)``, where
+The sweep kernels share their first argument, ``state = (bits, streams, free, n_chains, metropolis)``, where
 ``bits[group, site, word]`` has its sites padded with zeros to a multiple of 64, and their second,
 ``task = (first, last, betas, factors, energies)``: groups ``first`` to ``last`` take one step for
 each beta, which is multiplied by each chain's factor. If ``energies`` has rows, the energy after
@@ -25,7 +25,7 @@ def bit(word: Any, position: Any) -> Any:
 @inline
 def words_in_use(state: Any, group: int) -> Any:
     """The group's first chain, and how many of its words hold a chain."""
-    bits, _, _, n_chains = state
+    bits, _, _, n_chains, _ = state
     words = bits.shape[2]
     first = 64 * words * group
     return first, min(words, (n_chains - first + 63) // 64)

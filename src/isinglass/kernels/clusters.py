@@ -19,7 +19,7 @@ def flip_blocks(state: Any, task: Any, blocks: Any) -> None:
     ``blocks = (member_bounds, members, edge_bounds, ends, weights)`` lists each set's sites and
     the edges that leave it. A field is an edge to a padding site, which is always down.
     """
-    bits, streams, _, _ = state
+    bits, streams, _, _, _ = state
     first_group, last_group, betas, factors, _ = task
     member_bounds, members, edge_bounds, ends, weights = blocks
     noise = stack(64, np.float32)
@@ -34,8 +34,7 @@ def flip_blocks(state: Any, task: Any, blocks: Any) -> None:
                     unlike = spins[ends[edge, 0]] ^ spins[ends[edge, 1]]
                     field += masked(unlike, full(64, -2 * weights[edge]))
                     base += weights[edge]
-                draw_noise(noise, 64, streams[group])
-                flip = ~heat_bath(field + base, two_beta, noise, np.int64(0))
+                flip = ~heat_bath(field + base, two_beta, noise, streams[group])
                 for member in range(member_bounds[block], member_bounds[block + 1]):
                     spins[members[member]] ^= flip
 
@@ -65,7 +64,7 @@ def _chain(bits: Any, chain: int) -> Any:
 @inline
 def _next_noise(noise: Any, index: int, stream: Any) -> Any:
     if index % _RUN == 0:
-        draw_noise(noise, np.int64(_RUN), stream)
+        draw_noise(noise, np.int64(_RUN), stream, np.bool_(False))
     return noise[index % _RUN]
 
 
@@ -75,7 +74,7 @@ def swendsen_wang(state: Any, task: Any, model: Any, parents: Any, pull: Any) ->
 
     ``model = (ends, weights, h)``; ``parents`` and ``pull`` are scratch arrays, one entry a site.
     """
-    bits, streams, free, n_chains = state
+    bits, streams, free, n_chains, _ = state
     first_group, last_group, betas, factors, _ = task
     ends, weights, h = model
     noise, n = stack(_RUN, np.float32), len(free)
@@ -111,7 +110,7 @@ def houdayer(state: Any, pairs: Any, graph: Any, queue: Any, differ: Any) -> Non
 
     ``graph = (bounds, neighbours)``; ``queue`` and ``differ`` are scratch arrays.
     """
-    bits, streams, free, _ = state
+    bits, streams, free, _, _ = state
     bounds, neighbours = graph
     noise, clusters = stack(_RUN, np.float32), 0
     for pair in range(len(pairs)):

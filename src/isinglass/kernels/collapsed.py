@@ -10,7 +10,7 @@ import numpy as np
 
 from .bits import words_in_use
 from .jit import helper, inline, kernel
-from .random import draw_noise, heat_bath, mean_spin
+from .random import heat_bath, mean_spin
 from .vector import full, load, masked, minimum, stack, store
 
 _FACTORS = 512  # each within [1, 2], that are multiplied before a log is taken
@@ -51,7 +51,7 @@ def sweep(state: Any, task: Any, layers: Any, leaf_beta: float, fields: Any) -> 
     are summed out at that beta, which leaves the hubs a free energy; the step's beta multiplies
     that, and it is recorded in place of the energy.
     """
-    bits, streams, _, _ = state
+    bits, streams, _, _, _ = state
     first_group, last_group, betas, factors, energies = task
     graph, h, hubs, leaves = layers
     bounds, neighbours, weights = graph
@@ -73,16 +73,16 @@ def sweep(state: Any, task: Any, layers: Any, leaf_beta: float, fields: Any) -> 
                 move, edges = 2 - masked(spins[hub], zero + 4), slice(bounds[hub], bounds[hub + 1])
                 gain = _log_cosh(fields, neighbours[edges], weights[edges], move, two_beta)
                 gain -= _log_cosh(fields, neighbours[edges], weights[edges], zero, two_beta)
-                draw_noise(noise, 64, streams[group])
-                flip = heat_bath(gain + move * two_beta * (h[hub] / 2), power, noise, np.int64(0))
+                flip = heat_bath(
+                    gain + move * two_beta * (h[hub] / 2), power, noise, streams[group]
+                )
                 if flip:
                     spins[hub] ^= flip
                     _spread(fields, graph, hub, masked(flip, move))
                 own += (masked(spins[hub], zero + 2) - 1) * h[hub]
             for leaf in leaves:
-                draw_noise(noise, 64, streams[group])
                 field = load(fields, 64 * np.int64(leaf), 64)
-                spins[leaf] = heat_bath(field, two_beta, noise, np.int64(0))
+                spins[leaf] = heat_bath(field, two_beta, noise, streams[group])
             if len(energies):
                 summed = _log_cosh(fields, leaves, h, zero, two_beta) * (1 / leaf_beta)
                 store(energies, step * energies.shape[1] + chain, zero - own - summed)

@@ -26,10 +26,13 @@ _sfc64, _is_up = _device(random.sfc64.py_func), _device(random.is_up.py_func)
 
 
 @_device
-def _logistic(state: Any) -> Any:
+def _threshold(state: Any, metropolis: bool, old: Any) -> Any:
+    """The noise that twice beta times the field must exceed; see `random`."""
     word, state = _sfc64(state)
     odd = np.int32(word >> np.uint64(33)) | np.int32(1)
-    return math.log(np.float32(odd) / np.float32(odd ^ np.int32(2**31 - 2))), state
+    rest = np.float32(2**31) if metropolis else np.float32(odd ^ np.int32(2**31 - 2))
+    noise = math.log(np.float32(odd) / rest)
+    return -noise if metropolis and old else noise, state
 
 
 @_device
@@ -60,7 +63,7 @@ def _gather(fields: Any, bits: Any, graph: Any, site: int, byte: int) -> None:
 
 @cuda.jit
 def sweep_colour(
-    bits: Any, streams: Any, graph: Any, sites: Any, two_beta: Any, factors: Any
+    bits: Any, streams: Any, graph: Any, sites: Any, two_beta: Any, factors: Any, metropolis: bool
 ) -> None:
     """Update ``sites``, no two of which are neighbours. ``graph = (bounds, neighbours, J, h)``."""
     thread, width = cuda.grid(1), bits.shape[1]
@@ -69,7 +72,9 @@ def sweep_colour(
         site, byte, spins = sites[item // width], item % width, 0
         _gather(fields, bits, graph, site, byte)
         for lane in range(8):
-            noise, state = _logistic(state)
+            noise, state = _threshold(
+                state, metropolis, metropolis and bits[site, byte] >> lane & 1
+            )
             if _is_up(fields[lane], two_beta * factors[8 * byte + lane], noise):
                 spins |= 1 << lane
         bits[site, byte] = spins
@@ -167,6 +172,7 @@ def sweep_dense(
     two_betas: Any,
     factors: Any,
     energies: Any,
+    metropolis: bool,
 ) -> None:
     """A block takes eight chains through all steps, keeping ``fields[chain, site]``, as on the CPU.
 
@@ -198,7 +204,7 @@ def sweep_dense(
                 field = own[k, thread]
                 for earlier in range(k):
                     field += inside[k, earlier] * moves[earlier, thread]
-                noise, state = _logistic(state)
+                noise, state = _threshold(state, metropolis, old[k] >> thread & 1)
                 new = 1 if _is_up(field, two_betas[step] * factors[chain], noise) else -1
                 moves[k, thread] = new - _signed(1, old[k], thread) if old[k] >= 0 else 0
             cuda.syncthreads()

@@ -14,7 +14,7 @@ import numpy as np
 
 from .bits import ONE, bit, transpose, words_in_use
 from .jit import REGISTER_BYTES, helper, inline, kernel
-from .random import draw_noise, heat_bath, mean_spin
+from .random import draw_noise, mean_spin, new_spins
 from .vector import (
     interleave,
     load,
@@ -138,12 +138,12 @@ def _update_block(
     spins: Any, free: Any, inside: Any, two_beta: Any, live: Any, stream: Any, work: Any
 ) -> None:
     """Update a block from the fields in the first half of ``scratch``; the second takes the moves."""
-    scratch, flipped, up = work
+    scratch, flipped, up, metropolis = work
     noise, moved, two = stack(1024, np.float32), np.uint64(0), zeros_like(two_beta) + 2
     for site in range(64):
         old = new = spins[site]
         if site % 16 == 0 and site < len(free):
-            draw_noise(noise, 1024, stream)
+            draw_noise(noise, np.int64(1024), stream, metropolis)
         if site < len(free) and free[site]:
             change, earlier = zeros_like(two), moved if len(inside) else np.uint64(0)
             while earlier:
@@ -151,7 +151,8 @@ def _update_block(
                 earlier &= earlier - ONE
                 change += load(scratch, 4096 + 64 * np.int64(other), 64) * inside[site, other]
             field = load(scratch, 64 * site, 64) + change
-            new = old ^ ((old ^ heat_bath(field, two_beta, noise, 64 * (site % 16))) & live)
+            new = new_spins(field, two_beta, noise, 64 * (site % 16), old * np.uint64(metropolis))
+            new = old ^ ((old ^ new) & live)
             store(scratch, 4096 + 64 * site, masked(new, two) - masked(old, two))
             moved |= np.uint64(new != old) << np.uint64(site)
         spins[site], up[site], flipped[site] = new, new, new ^ old
@@ -166,7 +167,7 @@ def sweep(state: Any, task: Any, matrix: Any, kept: Any) -> None:
     If the rows of the energies have room for every lane twice, the second half takes each chain's
     residual: the sum of (spin - its conditional mean) times the field.
     """
-    bits, streams, free, _ = state
+    bits, streams, free, _, metropolis = state
     first_group, last_group, betas, factors, energies = task
     tiling, inside, linked, base, h = matrix
     all_fields, ages = kept
@@ -190,7 +191,7 @@ def sweep(state: Any, task: Any, matrix: Any, kept: Any) -> None:
                         two_beta,
                         live,
                         streams[group],
-                        (scratch, flipped, up),
+                        (scratch, flipped, up, metropolis),
                     )
                     transpose(flipped)
                     transpose(up)

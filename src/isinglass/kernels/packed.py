@@ -23,7 +23,7 @@ _ZERO = np.uint64(0)
 
 
 @inline
-def _fill_table(table: Any, beta: float) -> None:
+def _fill_table(table: Any, beta: float, metropolis: bool) -> None:
     """For each parity of the degree, and each digit: that digit as a function of the margin.
 
     The field is ``2 margin + parity``. The four entries, all zeros or all ones, are the
@@ -31,7 +31,10 @@ def _fill_table(table: Any, beta: float) -> None:
     """
     for parity in range(2):
         for margin in range(4):
-            chance = np.uint64(2.0**_DIGITS / (1 + np.exp(2 * beta * (2 * margin + parity))))
+            odds = np.exp(-2 * beta * (2 * margin + parity))
+            chance = np.uint64(
+                min(2.0**_DIGITS * (odds if metropolis else odds / (1 + odds)), 2.0**_DIGITS - 1)
+            )
             for digit in range(_DIGITS):
                 table[4 * (_DIGITS * parity + digit) + margin] = -bit(chance, _DIGITS - 1 - digit)
     for at in range(0, _TABLE, 4):
@@ -116,14 +119,14 @@ def _record(energies: Any, spins: Any, graph: Any, n: int) -> None:
 @kernel
 def sweep(state: Any, task: Any, graph: Any) -> None:
     """Sweep with ``graph = (bounds, neighbours, -1 where J is negative)``; factors are unused."""
-    bits, streams, free, _ = state
+    bits, streams, free, _, metropolis = state
     first_group, last_group, betas, _, energies = task
     table, bounds = stack(_TABLE, np.uint64), graph[0]
     for group in range(first_group, last_group):
         spins, stream = bits[group], open_stream(streams[group], WORDS)
         for step in range(len(betas)):
             if step == 0 or betas[step] != betas[step - 1]:
-                _fill_table(table, betas[step])
+                _fill_table(table, betas[step], metropolis)
             for k in range(len(free)):
                 site = np.uint64(k)
                 if free[site]:
@@ -132,6 +135,8 @@ def sweep(state: Any, task: Any, graph: Any) -> None:
                     majority, low, high = _count_votes(spins, graph, start, stop)
                     at = 4 * _DIGITS * np.int64((stop - start) & ONE)
                     rebels, stream = _rebels(low, high, table, at, stream)
+                    if metropolis:  # a spin that was against the majority always joins it
+                        rebels &= load(spins, WORDS * k, WORDS) ^ majority ^ -1
                     store(spins, WORDS * k, majority ^ rebels)
             if len(energies):
                 _record(energies[step, 64 * WORDS * group :], spins, graph, len(free))

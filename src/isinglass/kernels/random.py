@@ -1,8 +1,11 @@
-"""The one generator, and the one heat-bath rule.
+"""The one generator, and the one rule that updates a spin.
 
 A spin in the local field f is up with probability 1 / (1 + exp(-2 beta f)), which is the chance
 that 2 beta f exceeds a standard logistic variable. That variable does not depend on the state, so
 it is drawn a vector at a time, and no beta or field can make it overflow.
+
+Metropolis' rule, which finds low states sooner, is the same comparison with other noise: a spin
+flips unless 2 beta f, taken along the spin, exceeds a standard exponential variable.
 """
 
 from typing import Any
@@ -10,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from .jit import REGISTER_BYTES, helper, inline
-from .vector import load, minimum, store, to_real, to_word, view
+from .vector import load, masked, minimum, store, to_real, to_word, view, zeros_like
 
 WORDS = REGISTER_BYTES // 8
 STREAM = 2 * WORDS  # generators side by side: two registers of them hide the latency
@@ -43,10 +46,12 @@ def close_stream(saved: Any, state: Any) -> None:
 
 
 @inline
-def _logistic(words: Any) -> Any:
-    """log(u / (1 - u)) to 1e-6, for a uniform u from each half word."""
+def _noise(words: Any, metropolis: bool) -> Any:
+    """log(u / (1 - u)), or log(u) for Metropolis, to 1e-6, for a uniform u from each half word."""
     odd = (view(words, np.int32) & (2**31 - 1)) | 1
     u, rest = to_real(odd, np.float32), to_real(odd ^ (2**31 - 2), np.float32)  # 2**31 - odd
+    if metropolis:
+        rest = zeros_like(u) + 2.0**31
     # Take out the power of two nearest to u / rest; what is left is 2 atanh(z), with |z| <= 1/5.
     power = (view(u, np.int32) - view(rest, np.int32) + 2**22) & -(2**23)
     near = view(view(rest, np.int32) + power, np.float32)
@@ -57,12 +62,12 @@ def _logistic(words: Any) -> Any:
 
 
 @helper
-def draw_noise(noise: Any, count: int, stream: Any) -> None:
+def draw_noise(noise: Any, count: int, stream: Any, metropolis: bool) -> None:
     """Fill ``noise[:count]``, rounded up to a multiple of 32 at most, with logistic variables."""
     state = open_stream(stream, STREAM)
     for start in range(0, count, 2 * STREAM):
         words, state = sfc64(state)
-        store(noise, start, _logistic(words))
+        store(noise, start, _noise(words, metropolis))
     close_stream(stream, state)
 
 
@@ -85,6 +90,16 @@ def is_up(field: Any, two_beta: Any, logistic: Any) -> Any:
 
 
 @inline
-def heat_bath(field: Any, two_beta: Any, noise: Any, start: Any) -> Any:
-    """New spins for 64 chains, as the bits of a word."""
-    return to_word(is_up(field, two_beta, to_real(load(noise, start, 64), field)))
+def new_spins(field: Any, two_beta: Any, noise: Any, start: Any, turned: Any) -> Any:
+    """New spins for 64 chains, as the bits of a word. For Metropolis, ``turned`` is the old word."""
+    thresholds = load(noise, start, 64)
+    if turned:
+        thresholds += masked(turned, thresholds * -2)
+    return to_word(is_up(field, two_beta, to_real(thresholds, field)))
+
+
+@inline
+def heat_bath(field: Any, two_beta: Any, noise: Any, stream: Any) -> Any:
+    """As `new_spins`, with one draw of logistic noise into ``noise``."""
+    draw_noise(noise, np.int64(64), stream, np.bool_(False))
+    return new_spins(field, two_beta, noise, np.int64(0), np.uint64(0))

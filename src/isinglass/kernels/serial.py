@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .bits import ONE, bit, words_in_use
+from .bits import bit, words_in_use
 from .dense import REFRESH, TILE_BYTES, compiled_field_row
 from .jit import inline, kernel
 from .random import draw_noise, is_up, sfc64
@@ -18,7 +18,7 @@ _RUN = 256
 
 
 @inline
-def _add_row(field: Any, graph: Any, tiling: Any, site: Any, half_step: float) -> None:
+def _add_row(field: Any, graph: Any, tiling: Any, site: Any, half_step: int) -> None:
     """Move the fields by a flip of ``site``. Either the graph or the tiling is empty."""
     bounds, neighbours, doubled, _ = graph
     tiles, starts, columns = tiling
@@ -49,12 +49,13 @@ def sweep(state: Any, task: Any, model: Any, kept: Any, random_updates: int) -> 
 
     With ``random_updates``, a step is that many updates at random sites instead of a sweep.
     """
-    bits, streams, free, n_chains = state
+    bits, streams, free, n_chains, metropolis = state
     first_group, last_group, betas, factors, energies = task
     graph, tiling, base, h = model
     fields, ages = kept
     noise, n = stack(_RUN, np.float32), len(free)
     updates = random_updates if random_updates else n
+    is_thin, flips = 0 < len(graph[1]) <= 8 * n, 0
     for group in range(first_group, last_group):
         first_chain, words = words_in_use(state, group)
         stream = streams[group]
@@ -66,18 +67,24 @@ def sweep(state: Any, task: Any, model: Any, kept: Any, random_updates: int) -> 
                     for site in range(np.uint64(len(base))):
                         field[site] = base[site]
                     for site in range(np.uint64(n)):
-                        if bit(spins[site], own):
-                            _add_row(field, graph, tiling, site, np.float64(1))
+                        if (move := np.int64(bit(spins[site], own))) | is_thin:
+                            _add_row(field, graph, tiling, site, move)
                 two_beta = field.dtype.type(2 * betas[step]) * factors[chain]
                 for first in range(0, updates, _RUN):
                     count = min(_RUN, updates - first)
-                    draw_noise(noise, count, stream)
+                    draw_noise(noise, count, stream, metropolis)
+                    # When many spins of a sparse model flip, a guess at the branch costs more
+                    # than adding zeros to the neighbours' fields does.
+                    always, flips = is_thin and 5 * flips > count, 0
                     for k in range(count):
                         site = _random_site(stream, n) if random_updates else np.uint64(first + k)
-                        up = is_up(field[site], two_beta, noise[k])
-                        if np.uint64(up) != bit(spins[site], own) and free[site]:
-                            spins[site] ^= ONE << own
-                            _add_row(field, graph, tiling, site, 2.0 * up - 1.0)
+                        old = np.int64(bit(spins[site], own))
+                        threshold = -noise[k] if old & metropolis else noise[k]
+                        move = (is_up(field[site], two_beta, threshold) - old) * free[site]
+                        if (move | always) != 0:
+                            spins[site] ^= np.uint64(move & 1) << own
+                            _add_row(field, graph, tiling, site, move)
+                            flips += move & 1
                 if len(energies):
                     energy = 0.0
                     for site in range(np.uint64(n)):

@@ -6,11 +6,31 @@ import numpy as np
 
 from .bits import ONE, words_in_use
 from .jit import inline, kernel
-from .random import draw_noise, heat_bath
+from .random import draw_noise, new_spins
 from .vector import full, load, masked, stack, store, to_real, zeros_like
 
-_RUN = 32  # sites that share a draw of noise, and a partial sum of the energy
+_RUN = 16  # sites that share a draw of noise, and a partial sum of the energy
 _NOISE = 64 * _RUN
+
+
+@kernel
+def lay_out(adjacency: Any, h: Any, scale: float, bounds: Any, base: Any) -> float:
+    """Fill ``bounds`` and ``base`` as `sweep` reads them, from sorted rows.
+
+    Returns the largest, over sites, of |row sum| plus twice the root of the sum of squares.
+    """
+    starts, neighbours, weights = adjacency
+    spread = 0.0
+    for site in range(len(h)):
+        middle, earlier, later, squares = starts[site], 0.0, 0.0, (h[site] / scale) ** 2
+        for edge in range(np.uint64(starts[site]), np.uint64(starts[site + 1])):
+            weight, is_earlier = weights[edge] / scale, neighbours[edge] < site
+            earlier, later = earlier + weight * is_earlier, later + weight * (not is_earlier)
+            middle, squares = middle + is_earlier, squares + weight * weight
+        bounds[2 * site + 1], bounds[2 * site + 2] = middle, starts[site + 1]
+        base[2 * site], base[2 * site + 1] = h[site] / scale - earlier, -later
+        spread = max(spread, abs(earlier + later) + 2 * np.sqrt(squares))
+    return spread
 
 
 @inline
@@ -29,7 +49,7 @@ def sweep(state: Any, task: Any, graph: Any) -> None:
     ``base[part]`` is what they add to the field when all are down; the earlier part includes h.
     The earlier spins are final, so their field gives the energy with each edge counted once.
     """
-    bits, streams, free, _ = state
+    bits, streams, free, _, metropolis = state
     first_group, last_group, betas, factors, energies = task
     noise, base = stack(_NOISE, np.float32), graph[3]
     for group in range(first_group, last_group):
@@ -40,7 +60,7 @@ def sweep(state: Any, task: Any, graph: Any) -> None:
             two_beta = load(factors, chain, 64) * (2 * betas[step])
             for first in range(0, len(free), _RUN):
                 count = min(_RUN, len(free) - first)
-                draw_noise(noise, 64 * count, streams[group])
+                draw_noise(noise, 64 * count, streams[group], metropolis)
                 energy = zeros_like(two_beta)
                 for k in range(count):
                     site = np.uint64(first + k)
@@ -49,7 +69,8 @@ def sweep(state: Any, task: Any, graph: Any) -> None:
                     if free[site]:
                         field = earlier + base[part + ONE]
                         field = _add_neighbours(field, spins, graph, part + ONE)
-                        spins[site] = heat_bath(field, two_beta, noise, 64 * k)
+                        turned = spins[site] if metropolis else np.uint64(0)
+                        spins[site] = new_spins(field, two_beta, noise, 64 * k, turned)
                     if len(energies):
                         energy = energy + earlier + masked(spins[site], earlier * -2)
                 if len(energies):

@@ -33,7 +33,7 @@ class Scouts(NamedTuple):
 def send(model: Ising, betas: Array, known: Array, rng: np.random.Generator) -> Scouts:
     """Scouts for the last of ``betas``; ``known`` holds low states that runs have met, as bits."""
     strengths, beta = model.strengths[model.strengths > 0], float(betas[-1])
-    cold = max(beta, 6 / (model.scale * float(np.median(strengths)))) if len(strengths) else beta
+    cold = max(beta, 4.5 / (model.scale * float(np.median(strengths)))) if len(strengths) else beta
     groups = int(np.clip(_BUDGET / (64 * _QUENCH * path_cost(model, betas)), 1, 64))
     quench = mixer_for(Chains(model, 64 * groups, rng=rng), betas)
     factors = np.resize([1.0, 0.5, 0.25, 0.125], 64 * groups)

@@ -49,14 +49,14 @@ def _best(chains: Chains, energies: Array) -> Found:
 
 
 def _restarts(model: Ising, sweeps: int, size: int, rng: np.random.Generator) -> Found:
-    chains, betas = Chains(model, size, rng=rng), cooling(model, sweeps)
+    chains, betas = Chains(model, size, rng=rng, metropolis=True), cooling(model, sweeps)
     chains.follow(betas[:-1])
     return _best(chains, chains.anneal(betas[-1:])[0])
 
 
 def _population(model: Ising, sweeps: int, size: int, rng: np.random.Generator) -> Found:
     """Resampling, with weights tempered so that a small population keeps some variety."""
-    chains, betas = Chains(model, size, rng=rng), cooling(model, sweeps)
+    chains, betas = Chains(model, size, rng=rng, metropolis=True), cooling(model, sweeps)
     quick = size * sweeps * sweep_cost(model, size) < _QUICK  # too short to pay for finding blocks
     advance, before = chains.follow if quick else Mixer(chains).run, betas[0]
     for stage in np.array_split(betas, int(np.clip(sweeps // 8, 2, 128))):
