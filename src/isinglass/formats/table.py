@@ -22,6 +22,7 @@ _NAMES = (
     "j v b to target dst node2 spin2 item2 second right col column",
     "coupling w weight value bias sign same y rating comparison q jij",
 )
+_WORDS = {"same", "different", "diff", "agree", "disagree", "equal"}, {"y", "n"}
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _HEAD = 200  # lines from which the layout is learnt
 _LARGE = 2**22  # characters, from which the file itself is the quicker source
@@ -104,43 +105,44 @@ class Table:
         """Find the separator, and skip any title and header."""
         lines = (pair for pair in self.text.lines(self.after) if not self._is_comment(pair[1]))
         head = list(islice(lines, _HEAD))
-        ways = [[(at, split(line, separator)) for at, line in head] for separator in SEPARATORS]
-        scores = [
-            sum(
-                self._is_data(cells) + bool(_named(cells)) + 0.01 * (len(cells) > 1)
-                for _, cells in rows
-            )
-            for rows in ways
-        ]
-        best = int(np.argmax(scores))
-        table, rows = replace(self, separator=SEPARATORS[best]), ways[best]
-        first = next((k for k, (_, cells) in enumerate(rows) if self._is_data(cells)), len(rows))
-        named = [
-            k
-            for k, (_, cells) in enumerate(rows[:20])
-            if _named(cells) and not self._is_data(cells)
-        ]
-        if named and (named[0] <= first or self.labelled):
-            first = named[0] + 1
-        known = {cell for _, cells in rows[first:] for cell in cells[:2]}
-        for k, (_, cells) in enumerate(rows[:first]):  # a damaged first row is not a title
-            numeric = len(cells) > 1 and all(number(cell) is not None for cell in cells[:2])
-            damaged = numeric or (len(cells) > 1 and not known.isdisjoint(cells[:2])) or not known
-            if damaged and not (named and k <= named[0]):
-                first = k
-                break
-        header = rows[first - 1][1] if first and len(rows[first - 1][1]) >= 3 else []
-        table = replace(table, after=rows[first - 1][0] if first else self.after)
-        if not header:
+        separator = max(
+            SEPARATORS, key=lambda mark: sum(self._fit(split(line, mark)) for _, line in head)
+        )
+        rows = [split(line, separator) for _, line in head]
+        first = self._first_row(rows)
+        table = replace(
+            self, separator=separator, after=head[first - 1][0] if first else self.after
+        )
+        if not first or len(header := rows[first - 1]) < 3:
             return table
         columns = _named(header) or ((1, 2, 3) if not header[0] else (0, 1, 2))
-        if not _named(header) and len(header) > columns[-1] + 1:
+        if columns[-1] >= len(header) or (not _named(header) and len(header) > columns[-1] + 1):
             raise self.text.error(
                 table.after, "cannot tell which columns to read; name three of them i, j and value"
             )
         return replace(
             table, columns=columns, width=len(header), heading=header[columns[2]].lower()
         )
+
+    def _fit(self, cells: list[str]) -> float:
+        return self._is_data(cells) + bool(_named(cells)) + 0.01 * (len(cells) > 1)
+
+    def _first_row(self, rows: list[list[str]]) -> int:
+        """The number of rows above the data."""
+        first = next((k for k, cells in enumerate(rows) if self._is_data(cells)), len(rows))
+        if first < len(rows) and _is_worded_header(rows[first], rows[first + 1 :]):
+            return first + 1
+        named = [
+            k for k, cells in enumerate(rows[:20]) if _named(cells) and not self._is_data(cells)
+        ]
+        if named and named[0] <= first + self.labelled:  # a title may happen to end in a number
+            return named[0] + 1
+        known = {cell for cells in rows[first:] for cell in cells[:2]}
+        for k, cells in enumerate(rows[:first]):  # a damaged first row is not a title
+            ends = cells[:2] if len(cells) > 1 else []
+            if not known or not known.isdisjoint(ends) or (ends and None not in map(number, ends)):
+                return k
+        return first
 
     def _read_plain(self) -> Triplets | None:
         """The quick way, for rows of plain numbers; None if the file needs a closer look."""
@@ -216,6 +218,17 @@ class _Marks:
                     line,
                     f"{cell!r} is ambiguous; write it without a thousands separator and with a decimal point",
                 )
+
+
+def _is_worded_header(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row such as "i, j, same" names the columns, though it could be a comparison."""
+    family = next((words for words in _WORDS if cells[-1].lower() in words), None)
+    if family is None or not below:
+        return False
+    if not any(row[-1].lower() in family for row in below if row):
+        return True
+    unused = not any(cell in cells[:2] for row in below for cell in row[:2])
+    return unused and cells[0].lower() != "a" and cells[0].lower() in _NAMES[0].split()
 
 
 def has_header(line: str) -> bool:

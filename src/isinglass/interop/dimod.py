@@ -16,7 +16,7 @@ def from_dimod(bqm: Any) -> Ising:
         raise InputError(f"expected a dimod BinaryQuadraticModel, not a {type(bqm).__name__}")
     labels = list(bqm.variables)
     linear, quadratic, offset = bqm.to_numpy_vectors(labels, sort_labels=False)
-    names = range(len(labels)) if bqm.variables.is_range else labels
+    names = range(len(labels)) if getattr(bqm.variables, "is_range", False) else labels
     return from_terms(linear, quadratic, offset, names, bqm.vartype is dimod.BINARY)
 
 

@@ -19,10 +19,16 @@ else:
     dimod = import_extra("dimod", "dimod")
 
 _SWEEPS = 1000
-_ANNEALING = (
-    "num_sweeps beta_range beta_schedule beta_schedule_type num_sweeps_per_beta initial_states "
-    "initial_states_generator proposal_acceptance_criteria"
-).split()
+_ANNEALING = [
+    "num_sweeps",
+    "beta_range",
+    "beta_schedule",
+    "beta_schedule_type",
+    "num_sweeps_per_beta",
+    "initial_states",
+    "initial_states_generator",
+    "proposal_acceptance_criteria",
+]
 
 
 class IsinglassSampler(dimod.Sampler, dimod.Initialized):

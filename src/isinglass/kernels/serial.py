@@ -67,8 +67,9 @@ def sweep(state: Any, task: Any, model: Any, kept: Any, random_updates: int) -> 
                     for site in range(np.uint64(len(base))):
                         field[site] = base[site]
                     for site in range(np.uint64(n)):
-                        if (move := np.int64(bit(spins[site], own))) | is_thin:
-                            _add_row(field, graph, tiling, site, move)
+                        up = np.int64(bit(spins[site], own))
+                        if (up | is_thin) != 0:
+                            _add_row(field, graph, tiling, site, up)
                 two_beta = field.dtype.type(2 * betas[step]) * factors[chain]
                 for first in range(0, updates, _RUN):
                     count = min(_RUN, updates - first)

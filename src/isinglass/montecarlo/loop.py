@@ -19,7 +19,7 @@ _CURVE = 48  # most stages at which log Z is kept
 
 
 class Stages(NamedTuple):
-    """What a batch saw in each stage."""
+    """What a batch saw in each stage, with energies in units of the model's scale."""
 
     energy: Array
     energy_variance: Array
@@ -48,7 +48,10 @@ class Course:
 
     def learn(self, stages: list[Stages]) -> Profile:
         """The profile that these batches measured."""
-        (energy, variance, work, share), gaps = np.mean(stages, axis=0), np.diff(self.edges)
+        (energy, variance, work, share), gaps = (
+            np.mean(stages, axis=0),
+            np.diff(self.edges) * self.profile.scale,
+        )
         if not gaps.all():
             return self.profile
         # The variance is also the slope of the mean, which shows a jump that both ends miss.
@@ -62,7 +65,7 @@ class Course:
             slowness[:-1],
             slowness[1:] * np.minimum(variance[1:] / (variance[:-1] + 1e-300), 1e4) / 4,
         )
-        return self.profile.measured(self.edges[1:] - gaps / 2, np.sqrt(variance), slowness * share)
+        return self.profile.measured(self.edges, np.sqrt(variance) * gaps, slowness * share)
 
 
 def _explained(values: Array, control: Array) -> float:
@@ -114,8 +117,10 @@ def anneal(
             chains.resample(parents)
             energy = energy[parents]
         within = (runs, size) if size > 1 else (1, runs)
-        seen[0, stage] = energy.mean()
-        seen[1:3, stage] = [part.reshape(within).var(axis=1).mean() for part in (energy, work)]
+        seen[0, stage] = energy.mean() / model.scale
+        seen[1:3, stage] = [
+            part.reshape(within).var(axis=1).mean() for part in (energy / model.scale, work)
+        ]
         if controlled:  # noise that the control removes counts for little in the next schedule
             seen[3, stage] = 1 - 0.92 * _explained(work[:, 0], plain)
         if stage == stages - 1:

@@ -25,6 +25,7 @@ class Profile:
     density: Array
     slowness: Array
     most: float
+    scale: float
 
     @classmethod
     def guess(cls, model: Ising, beta: float) -> "Profile":
@@ -32,12 +33,13 @@ class Profile:
         unit = 1 / (strongest * model.scale)
         density = max(float(np.linalg.norm(model.strengths)) / strongest, 1.0)
         grid, ones = np.linspace(0, np.log1p(min(beta / unit, 1e300)), _POINTS), np.ones(_POINTS)
-        return cls(unit, grid, density * ones, ones, 2 * np.sqrt(model.n + 1))
+        return cls(unit, grid, density * ones, ones, 2 * np.sqrt(model.n + 1), model.scale)
 
-    def measured(self, betas: Array, deviation: Array, slowness: Array | None = None) -> "Profile":
-        """The profile with the energy's standard deviation, as a run saw it at ``betas``."""
-        at = np.log1p(betas / self.unit)
-        density = np.clip(deviation * (betas + self.unit), _LEAST_DENSITY, self.most)
+    def measured(self, edges: Array, distances: Array, slowness: Array | None = None) -> "Profile":
+        """The profile with the distances that a run saw between ``edges``."""
+        gaps, middles = np.diff(edges), (edges[1:] + edges[:-1]) / 2
+        at, widths = np.log1p(middles / self.unit), np.maximum(gaps / (middles + self.unit), 1e-300)
+        density = np.clip(distances / widths, _LEAST_DENSITY, self.most)
         times = self.slowness if slowness is None else np.interp(self.grid, at, slowness)
         return replace(self, density=np.interp(self.grid, at, density), slowness=times)
 

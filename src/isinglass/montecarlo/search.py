@@ -61,7 +61,7 @@ def _population(model: Ising, sweeps: int, size: int, rng: np.random.Generator) 
     advance, before = chains.follow if quick else Mixer(chains).run, betas[0]
     for stage in np.array_split(betas, int(np.clip(sweeps // 8, 2, 128))):
         energies = advance(stage, record=1)[-1, 0]
-        step = min(stage[-1] - before, 0.6 / (energies.std() or 1))
+        step = min(stage[-1] - before, 0.6 / model.scale / ((energies / model.scale).std() or 1))
         parents = np.arange(size).repeat(
             weights.offspring(weights.normalised(-step * energies), size, rng)
         )

@@ -166,9 +166,7 @@ class Plan:
         from scipy.special import erfinv
 
         rejection = np.mean([note.rejection for note in runs.notes], axis=0)
-        distance, gaps = 2 * erfinv(np.clip(rejection, 0, 0.9999)), np.diff(self.betas)
-        deviation = np.divide(distance, gaps, out=np.zeros(len(gaps)), where=gaps > 0)
-        profile = self.profile.measured(self.betas[1:] - gaps / 2, deviation)
+        profile = self.profile.measured(self.betas, 2 * erfinv(np.clip(rejection, 0, 0.9999)))
         lack = self._lack_of_trips(runs)
         growth = np.clip(1.3 * max(lack, shortfall), 2, 6 if lack > 1 else 64)
         return design(model, self.need, profile, self.runs, int(self.steps * growth))

@@ -1,8 +1,8 @@
 """Hidden signs from noisy comparisons."""
 
 from .comparisons import Comparisons
-from .multiscale import Multiscale, Renormalized, renormalized
 from .instances import planted, score
+from .multiscale import Multiscale, Renormalized, renormalized
 from .result import Synchronization
 from .side import SideInformation
 from .verb import synchronize

@@ -16,8 +16,8 @@ from .draws import Draws, with_reference
 from .recipe import Effort, Task
 
 _QUICK, _LONG, _LONGER = Effort(120, 8, 40, 256), Effort(1000, 8, 400), Effort(2000, 8, 600)
-_MANY = Effort(150, 32, 800, 256)  # past the threshold, where there is only doubt to measure
-_SETTLED, _SLOW, _DISORDERED = 0.9, 0.7, 0.27  # of the solves' coherence
+_MANY = Effort(300, 64, 800)  # past the threshold, where there is only doubt to measure
+_SETTLED, _SLOW, _DISORDERED = 0.9, 0.7, 0.42  # of the solves' coherence
 _LEAST_WORK, _MOST_WORK = 2e8, 8e10
 _EXACT_SPINS = 2**24  # drawn in all, within 512 to 32,768 samples
 
@@ -59,9 +59,10 @@ def exact_words(
 
 def _round(task: Task, effort: Effort, rng: np.random.Generator) -> Draws:
     boost = float(np.clip(_LEAST_WORK / task.work(effort), 1, 64))
-    effort = effort._replace(
-        sweeps=int(effort.sweeps * boost**0.5), polish=int(effort.polish * boost)
-    )
+    # On a small graph the chains have few stray walls, so large groups of them would all find the
+    # likeliest domains and hide the doubt. Smaller groups keep it.
+    solves = max(effort.solves, 2 ** int(np.clip(np.log2(1500 / np.sqrt(task.model.n)), 0, 6)))
+    effort = effort._replace(solves=solves, polish=int(effort.polish * boost))
     current_job().begin("synchronizing", task.work(effort))
     chains, family = recipe.solve(task, effort, rng)
     snapshots = int(np.clip(2**16 / task.model.n, 1, 8)) * 512 // chains.n_chains
@@ -87,6 +88,11 @@ def _within(task: Task, effort: Effort, budget: float) -> Effort:
     )
 
 
+def _rounds(task: Task, effort: Effort, most: int, rng: np.random.Generator) -> list[Draws]:
+    count = int(np.clip(_MOST_WORK / task.work(effort), 1, most))
+    return [_round(task, _within(task, effort, _MOST_WORK), rng) for _ in range(count)]
+
+
 def improving(task: Task, rng: np.random.Generator) -> Iterator[Draws]:
     """Yields samples of rising quality; the last are the answer."""
     yield (draws := _round(task, _QUICK, rng))
@@ -96,10 +102,12 @@ def improving(task: Task, rng: np.random.Generator) -> Iterator[Draws]:
     coherence = _coherence(task, draws)
     if coherence >= _SETTLED:
         return
-    effort = _MANY if coherence < _DISORDERED else _LONGER if coherence < _SLOW else _LONG
-    count = int(np.clip(_MOST_WORK / task.work(effort), 1, 2 if effort is _MANY else 3))
-    rounds = [_round(task, _within(task, effort, _MOST_WORK), rng) for _ in range(count)]
-    yield _pooled(rounds if effort is _MANY else [draws, *rounds])
+    if coherence > _DISORDERED / 2:  # one round measures it only roughly
+        more = _rounds(task, _LONGER if coherence < _SLOW else _LONG, 3, rng)
+        yield (draws := _pooled([draws, *more]))
+        if _coherence(task, draws) >= _DISORDERED:
+            return
+    yield _pooled(_rounds(task, _MANY, 2, rng))
 
 
 def near_pairs(model: Ising, i: Array, j: Array, sites: Array, n: int) -> tuple[Array, Array]:

@@ -1,0 +1,87 @@
+"""The examples in the docstrings, the manual and the examples folder all run."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import isinglass as ig
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_docstrings():
+    names = [found.name for found in pkgutil.walk_packages(ig.__path__, "isinglass.")]
+    modules = [
+        importlib.import_module(name)
+        for name in names
+        if not name.endswith(("__main__", "kernels.cuda"))
+    ]
+    outcomes = [doctest.testmod(module) for module in modules]
+    assert sum(outcome.attempted for outcome in outcomes) > 10 and not any(
+        outcome.failed for outcome in outcomes
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_pages(page, cli):
+    """Python blocks, and the lines of console blocks, run in order. Other shell blocks take too long."""
+    names, text = {}, page.read_text(encoding="utf-8")
+    for kind, block in re.findall(r"```(python|console)\n(.*?)```", text, re.S):
+        if kind == "python":
+            exec(block, names)
+        for line in re.findall(r"^\$ isinglass (.*?)(?: +#.*)?$", block, re.M):
+            cli(line)
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_reference_lists_every_public_name():
+    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    names = dir(ig) + [
+        name for module in (ig.meanfield, ig.mixing, ig.study, ig.sync) for name in module.__all__
+    ]
+    assert not [name for name in names if not re.search(rf"\b{name}\b", text)]
+
+
+@pytest.mark.parametrize(
+    "script", sorted(ROOT.glob("examples/[a-z]*.py")), ids=lambda script: script.stem
+)
+def test_examples(script, tmp_path):
+    subprocess.run([sys.executable, script, "--small", "--folder", tmp_path], check=True)
+    assert (tmp_path / f"{script.stem}.png").stat().st_size > 5000
+
+
+def test_plots_draw_on_a_given_axis():
+    from matplotlib.figure import Figure
+
+    model = ig.models.sk(6, h=[0.2] * 6, rng=0).replace(labels=["$a", "b$\\frac", 2, 3, 4, 5])
+    for draw, verb in (
+        (ig.plots.schedule, ig.log_partition),
+        (ig.plots.overlaps, ig.sample),
+        (ig.plots.marginals, ig.marginals),
+    ):
+        ax = Figure().subplots()
+        assert draw(verb(model), ax) is ax and ax.has_data() and draw(verb(model)).has_data()
+        ax.figure.draw_without_rendering()
+
+
+def test_progress_in_a_notebook(monkeypatch):
+    from types import SimpleNamespace
+
+    shown = []
+    display = SimpleNamespace(
+        display=lambda *_, **__: SimpleNamespace(update=lambda what, **_: shown.append(what))
+    )
+    monkeypatch.setitem(sys.modules, "IPython.display", display)
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    ig.log_partition(ig.models.sk(60, rng=0), 0.5, progress=True)
+    assert "annealing" in shown[0]._repr_mimebundle_([], [])["text/html"] and shown[-1] == {
+        "text/plain": ""
+    }

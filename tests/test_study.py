@@ -1,0 +1,265 @@
+import csv
+import json
+import os
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+import numpy as np
+import pytest
+from laws import log_z
+
+import isinglass as ig
+from isinglass import study
+from isinglass.study import crossing, physics
+
+GRID, CALLS = {"size": [1, 2], "p": [0.1, 0.2]}, []
+
+
+def task(size, p, rng):
+    CALLS.append((size, p))
+    return {"x": size * rng.random() + p, "pair": rng.random(2)}
+
+
+def flaky(size, rng, instance):
+    if instance == 2 and size == 1:
+        raise ig.NotConverged("=too hard")
+    return 1.0
+
+
+@pytest.fixture
+def run(tmp_path):
+    def call(function=task, grid=GRID, name="a.db", **options):
+        return study.run(
+            function,
+            grid,
+            store=tmp_path / name,
+            **{"instances": 20, "seed": 1, "workers": 1} | options,
+        )
+
+    return call
+
+
+def test_results_depend_on_neither_order_workers_nor_restarts(run):
+    expected = run().rows()
+    assert run(name="b.db", workers=2).rows() == expected
+    run(name="c.db", grid={"p": np.array([0.2]), "size": [2.0]}, instances=7)
+    with ThreadPoolExecutor(3) as pool:
+        assert run(name="c.db", executor=pool).rows() == expected
+    assert run(name="d.db", seed=2).rows() != expected
+
+
+def test_only_what_is_missing_is_computed(run):
+    run()
+    CALLS.clear()
+    assert run(instances=5).rows()[0]["instances"] == 5 and not CALLS
+    assert (
+        run(instances=23).values({"size": 1, "p": 0.1})["pair"].shape == (23, 2)
+        and len(CALLS) == 12
+    )
+
+
+def test_other_settings_and_other_files_are_refused(run, tmp_path):
+    run()
+    with pytest.raises(ig.InputError, match="different settings: its seed is 1"):
+        run(seed=2)
+    with pytest.raises(ig.InputError, match="different settings"):
+        run(lambda point, rng: 1.0)
+    with pytest.raises(ig.InputError, match="must take"):
+        run(flaky, {"other": [1]})
+    (tmp_path / "notes.db").write_text("my notes, which are not a database" * 9)
+    with pytest.raises(ig.InputError, match="not a database"):
+        run(name="notes.db")
+    with closing(sqlite3.connect(tmp_path / "a.db")) as db:
+        db.execute("PRAGMA user_version = 2")
+    with pytest.raises(ig.InputError, match="newer"):
+        run()
+
+
+def test_a_store_of_version_1_opens(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as db:
+        db.executescript("""
+            PRAGMA application_id = 1230194508; PRAGMA user_version = 1;
+            CREATE TABLE settings (name, value); CREATE TABLE points (id, parameters);
+            CREATE TABLE tasks (point, instance, result, error);
+            INSERT INTO points VALUES (1, '{"n": 3}');
+            INSERT INTO tasks VALUES (1, 0, '{"x": [1.5, 2]}', NULL);""")
+    assert study.load(tmp_path / "old.db").values({"n": 3})["x"].tolist() == [[1.5, 2]]
+
+
+def test_a_task_s_stream_is_part_of_the_format(run):
+    found = run(lambda point, rng: rng.integers(1000), {"n": 3}, instances=3)
+    assert found.values({"n": 3})["value"].tolist() == [869, 953, 182]
+
+
+def test_failures_are_recorded_and_never_averaged_away(run, tmp_path):
+    found = run(flaky, {"size": [1, 2]})
+    assert [failure[1:] for failure in found.failures] == [(2, "NotConverged: =too hard")]
+    assert [(row["failed"], row["value"]) for row in found.rows()] == [(1, None), (0, 1.0)]
+    assert found.rows(skip_failed=True)[0]["value"] == 1
+    with pytest.raises(ig.NotConverged, match="1 tasks failed"):
+        found.bootstrap(lambda means: means["value"], {"size": 1})
+    found.to_csv(tmp_path / "a.csv")
+    rows = list(csv.DictReader((tmp_path / "a.csv").open()))
+    assert len(rows) == 40 and rows[2]["error"] == "NotConverged: =too hard"
+
+
+def test_the_bootstrap_of_a_ratio(run):
+    found = run(
+        lambda point, rng: {"a": rng.normal(4, 1), "b": rng.normal(2, 0.5)}, {}, instances=2000
+    )
+    value, error = found.bootstrap(lambda means: means["a"] / means["b"], {})
+    assert abs(value - 2) < 4 * error and error == pytest.approx(np.sqrt(0.5 / 2000), rel=0.15)
+
+
+def test_the_crossing_and_its_drift():
+    sizes, x = np.repeat([8.0, 16, 32], 5), np.tile(np.linspace(0.1, 0.12, 5), 3)
+    noise = np.random.default_rng(0).normal(0, 0.002, (200, 15))
+    steady, drifting = (
+        crossing.find(sizes, x, np.tanh((0.109 + shift / sizes - x) * sizes**0.7 * 5) + noise)
+        for shift in (0, 0.03)
+    )
+    assert abs(steady.value - 0.109) < 3 * steady.stderr < 0.001
+    assert (
+        drifting.drift > 5 * drifting.statistical
+        and abs(drifting.value - 0.109) < 3 * drifting.stderr
+    )
+    assert crossing.find(sizes, x, sizes + noise) is None
+
+
+def test_the_domain_wall_is_the_exact_log_odds():
+    (i, j, _), rng = physics._strip(4), np.random.default_rng(3)
+    y, beta = physics._nishimori(len(i), 0.15, rng)
+    wall = log_z(ig.Ising.from_edges(i, j, y), beta) - log_z(
+        ig.Ising.from_edges(i, j, np.append(y[:-4], -y[-4:])), beta
+    )
+    assert physics.domain_wall(4, 0.15, np.random.default_rng(3))["wall"] == pytest.approx(
+        wall * np.tanh(wall / 2)
+    )
+
+
+def test_ready_made_studies(cli):
+    found = cli(
+        "study threshold --sizes 6,12 --p 0.09,0.11,0.13 --instances 300 --seed 1 --store t.db --json"
+    )
+    assert len(found["rows"]) == 6 and abs(found["threshold"] - 0.1092) < 3 * found["stderr"] < 0.03
+    assert "its dim is 2" in cli(
+        "study threshold --dim 3 --sizes 4 --p 0.2 --seed 1 --store t.db", 2
+    )
+    rows = cli(
+        "study threshold --dim 3 --sizes 3 --p 0.1,0.4 --instances 8 --workers 1 --store u.db --json"
+    )["rows"]
+    assert rows[0]["binder"] > 0.9 > 0.3 > rows[1]["binder"]
+    rows = cli(
+        "study glass --dim 0 --sizes 12 --betas 0.3,3 --instances 30 --workers 1 --store g.db --json"
+    )["rows"]
+    assert abs(rows[0]["energy"] + 0.15 * 11 / 12) < 4 * rows[0]["energy_stderr"] + 0.003
+    assert all(cli(f"plot {name}.db") and os.path.getsize(f"{name}.png") for name in "tg")  # noqa: PTH202
+
+
+def stored(path):
+    if not path.exists():
+        return 0
+    with closing(sqlite3.connect(path, timeout=30)) as db:
+        tables = db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
+        return db.execute("SELECT count(*) FROM tasks").fetchone()[0] if tables else 0
+
+
+def wait_for(condition):
+    stop = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < stop
+        time.sleep(0.05)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+COMMAND = [
+    sys.executable,
+    "-m",
+    "isinglass",
+    *["study", "threshold", "--sizes", "8,12", "--p", "0.1,0.12", "--instances", "600", "--json"],
+]
+
+
+def test_killing_a_dask_worker_and_then_the_coordinator_loses_nothing(tmp_path):
+    port, store = free_port(), tmp_path / "a.db"
+    remote = [*COMMAND, "--store", store, "--scheduler", address := f"tcp://127.0.0.1:{port}"]
+    with ExitStack() as stack:
+
+        def start(*command):
+            process = stack.enter_context(
+                subprocess.Popen(
+                    command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=tmp_path
+                )
+            )
+            stack.callback(process.kill)
+            return process
+
+        local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        start(sys.executable, "-m", "dask", "scheduler", "--port", str(port), *local)
+        workers = [
+            start(
+                sys.executable,
+                "-m",
+                "dask",
+                "worker",
+                address,
+                "--nthreads",
+                "1",
+                "--no-nanny",
+                *local,
+            )
+            for _ in range(2)
+        ]
+        coordinator = start(*remote)
+        wait_for(lambda: stored(store) > 100)
+        workers[0].send_signal(signal.SIGKILL)
+        before = stored(store)
+        wait_for(lambda: stored(store) > before + 100)
+        before = stored(store)
+        coordinator.send_signal(signal.SIGKILL)
+        coordinator.wait()
+        assert before <= stored(store) < 2400
+        resumed = subprocess.run(remote, capture_output=True, check=True, timeout=300)
+        with study.dask_executor(address) as pool:
+            model = ig.models.sk(60, rng=0)
+            assert (
+                ig.log_partition(model, 0.5, rng=0, executor=pool).value
+                == ig.log_partition(model, 0.5, rng=0).value
+            )
+    unbroken = subprocess.run(
+        [*COMMAND, "--store", tmp_path / "b.db"], capture_output=True, check=True
+    )
+    assert json.loads(resumed.stdout) == json.loads(unbroken.stdout) and stored(store) == 2400
+
+
+def test_an_unreachable_scheduler(cli, monkeypatch):
+    monkeypatch.setattr(study.executors, "_CONNECTING", 1)
+    assert "cannot reach" in cli(
+        f"study threshold --sizes 4 --p 0.1 --store a.db --scheduler tcp://127.0.0.1:{free_port()}",
+        2,
+    )
+
+
+def test_a_full_disk_leaves_the_store_intact(run, tmp_path, monkeypatch):
+    connect = sqlite3.connect
+
+    def cramped(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.execute("PRAGMA max_page_count = 12")
+        return db
+
+    with monkeypatch.context() as patch, pytest.raises(ig.InputError, match="disk is full.*intact"):
+        patch.setattr(sqlite3, "connect", cramped)
+        run(instances=2000)
+    assert 0 < stored(tmp_path / "a.db") < 8000
+    assert run(instances=2000).rows() == run(instances=2000, name="b.db").rows()
