@@ -12,7 +12,7 @@ from benchmarks import families
 
 
 def trial(family, seed, method="monte-carlo", time_limit=60):
-    """Standard errors by which log Z, a marginal and the samples' mean spin miss; NaN if refused."""
+    """Standard errors by which log Z, a marginal and the samples' mean miss; NaN if refused."""
     rng = np.random.default_rng([seed, sum(family.__name__.encode())])
     case, start = family(rng), time.perf_counter()
     options = {"method": method, "rng": rng, "workers": 1, "time_limit": time_limit}

@@ -78,11 +78,9 @@ SEEDS |= {
 def damaged(content, rng):
     for _ in range(rng.integers(1, 5)):
         tokens, kind = re.split(rb"([\s,])", content), rng.integers(5)
-        k, at, piece = (
-            rng.integers(len(tokens)),
-            rng.integers(len(content) + 1),
-            PIECES[rng.integers(len(PIECES))],
-        )
+        k = rng.integers(len(tokens))
+        at = rng.integers(len(content) + 1)
+        piece = PIECES[rng.integers(len(PIECES))]
         content = [
             b"".join([*tokens[:k], piece, *tokens[k + 1 :]]),
             content[:at] + piece + content[at:],
@@ -95,16 +93,14 @@ def damaged(content, rng):
 
 def run(name, folder, rng, cases=None, seconds=np.inf):
     """How many of the damaged files were refused."""
-    (write, read), path, refused, stop = (
-        SEEDS[name],
-        Path(folder) / name,
-        0,
-        time.monotonic() + seconds,
-    )
+    write, read = SEEDS[name]
+    path = Path(folder) / name
+    refused = 0
+    stop = time.process_time() + seconds
     write(path)
     original = path.read_bytes()
     for case in itertools.takewhile(
-        lambda case: case != cases and time.monotonic() < stop, itertools.count()
+        lambda case: case != cases and time.process_time() < stop, itertools.count()
     ):
         path.write_bytes(content := damaged(original, rng) if case else original)
         try:
@@ -119,11 +115,13 @@ def run(name, folder, rng, cases=None, seconds=np.inf):
 
 def report(seconds, name):
     with tempfile.TemporaryDirectory() as folder:
-        return f"{name}: {run(name, folder, np.random.default_rng(), seconds=seconds):,} refused, and no other error"
+        refused = run(name, folder, np.random.default_rng(), seconds=seconds)
+    return f"{name}: {refused:,} refused, and no other error"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=600, help="for each parser")
     with ProcessPoolExecutor() as pool:
-        print(*pool.map(partial(report, parser.parse_args().seconds), SEEDS), sep="\n")
+        for line in pool.map(partial(report, parser.parse_args().seconds), SEEDS):
+            print(line, flush=True)

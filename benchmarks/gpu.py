@@ -78,7 +78,8 @@ def main():
     ig.log_partition(ig.models.sk(300), 0.9, device="cuda")
     found = ig.log_partition(ig.models.sk(4000), 0.9, device="cuda")
     print(
-        f"\nSK, 4000 spins: {found} in {found.diagnostics['seconds']:.1f} s; theory {4000 * (math.log(2) + 0.81 / 4):.1f}"
+        f"\nSK, 4000 spins: {found} in {found.diagnostics['seconds']:.1f} s; "
+        f"theory {4000 * (math.log(2) + 0.81 / 4):.1f}"
     )
 
 

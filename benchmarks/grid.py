@@ -75,7 +75,8 @@ def cells(instance, rng, short):
             ratios.append(theirs / ours)
             if theirs / ours < (2 if theirs > 0.01 else 1):
                 short.append(
-                    f"{model}, {chains} chains, {sweeps} sweeps, beta {beta:.2g}: {ours:.2g} s against {theirs:.2g} s"
+                    f"{model}, {chains} chains, {sweeps} sweeps, beta {beta:.2g}: "
+                    f"{ours:.2g} s against {theirs:.2g} s"
                 )
         yield f"{min(ratios):.1f}"
 

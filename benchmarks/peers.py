@@ -53,10 +53,8 @@ def isinglass(instance, beta, workers=1):
 
 
 def dwave(instance, beta):
-    bqm, options = (
-        ig.to_dimod(instance.model, dimod.SPIN),
-        {"beta_schedule_type": "custom", "beta_schedule": [beta]},
-    )
+    bqm = ig.to_dimod(instance.model, dimod.SPIN)
+    options = {"beta_schedule_type": "custom", "beta_schedule": [beta]}
 
     def run(chains, sweeps):
         found = SimulatedAnnealingSampler().sample(

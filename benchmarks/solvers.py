@@ -95,10 +95,8 @@ def minimising(data):
             ig.minimize(fresh(model), target=target, workers=1)
             for _ in range(11 if name in HARD else 41)
         ]
-        median, gaps = (
-            np.median([run.diagnostics["seconds"] for run in runs]),
-            [run.energy - target for run in runs],
-        )
+        median = np.median([run.diagnostics["seconds"] for run in runs])
+        gaps = [run.energy - target for run in runs]
         theirs, sweeps = (np.inf, 0) if name in HARD else annealer_time(model, target)
         peer = (
             [theirs, f"{sweeps:,}", f"{theirs / median:.0f}×"]

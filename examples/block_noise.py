@@ -1,4 +1,4 @@
-"""The renormalised noise p′ against the block scale (Theorem 4.1), and the limits of Theorem 4.3."""
+"""The renormalised noise p′ against block scale (Theorem 4.1), and Theorem 4.3's limits."""
 
 import numpy as np
 from _figure import SMALL, curve, figure

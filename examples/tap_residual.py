@@ -1,4 +1,4 @@
-"""The TAP residual at the true posterior mean (Theorem 2.2), and that mean's overlap against q(t)."""
+"""The TAP residual at the true posterior mean (Theorem 2.2), and its overlap against q(t)."""
 
 import numpy as np
 from _figure import SMALL, curve, figure
@@ -11,7 +11,7 @@ sizes, instances, tol = ([12, 24], 2, 0.02) if SMALL else ([25, 50, 100, 200, 40
 
 
 def instance(n, t):
-    """Two independent estimates of the mean, so that products of them are free of Monte Carlo noise."""
+    """Two independent estimates of the mean, whose products are free of Monte Carlo's bias."""
     planted = ig.models.planted_sk(n, BETA, rng=rng)
     y = t * planted.truth + np.sqrt(t) * rng.normal(size=n)
     model = ig.Ising(planted.J, y / BETA)

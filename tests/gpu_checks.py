@@ -63,7 +63,7 @@ def test_too_little_memory(monkeypatch):
             return type("Memory", (), {"free": 2**20})
 
     monkeypatch.setattr(gpu.kernels().cuda, "current_context", Context)
-    with pytest.raises(ig.InputError, match="GB of memory free.*fewer chains"):
+    with pytest.raises(ig.InputError, match=r"GB of memory free.*fewer chains"):
         ig.Chains(ig.models.lattice((128, 128), rng=0), 2**14, device="cuda")
 
 

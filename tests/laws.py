@@ -62,7 +62,7 @@ def random_model(n, seed, density=1.0, offset=0.0):
 
 
 def spread_out(model, n=150, seed=0):
-    """The model at scattered sites of a dense one, whose other spins are coupled far too weakly to matter."""
+    """The model at scattered sites of a dense one, whose other couplings are negligible."""
     rng = np.random.default_rng(seed)
     sites = np.sort(rng.choice(n, model.n, replace=False))
     sites[1] = sites[0] + 1 if sites[0] + 1 < sites[2] else sites[1]

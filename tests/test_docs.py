@@ -31,7 +31,7 @@ def test_docstrings():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_pages(page, cli):
-    """Python blocks, and the lines of console blocks, run in order. Other shell blocks take too long."""
+    """Python blocks and console lines run in order. Other shell blocks take too long."""
     names, text = {}, page.read_text(encoding="utf-8")
     for kind, block in re.findall(r"```(python|console)\n(.*?)```", text, re.S):
         if kind == "python":

@@ -2,8 +2,7 @@ import time
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from laws import DATA, assert_law, energies, law, log_z, needs_data, random_model, states
 from scipy.spatial import Delaunay
 

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from dimod.serialization import coo
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from laws import energies, random_model, states
 from scipy import io, sparse
 

@@ -50,7 +50,7 @@ def test_law_on_a_gpu():
 def test_no_gpu_names_the_remedy():
     if has_gpu():
         pytest.skip("there is a GPU")
-    with pytest.raises(ig.InputError, match="device='cpu'|pip install"):
+    with pytest.raises(ig.InputError, match=r"device='cpu'|pip install"):
         ig.log_partition(ig.models.sk(4), device="cuda")
     with pytest.raises(ig.InputError, match="'cpu' or 'cuda'"):
         ig.Chains(ig.models.sk(4), 1, device="tpu")

@@ -5,8 +5,7 @@ import dimod
 import networkx as nx
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from laws import assert_law, random_model, states
 
 import isinglass as ig

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from laws import law, log_z, random_model, states
 
 import isinglass as ig
@@ -137,11 +136,9 @@ class TestMixing:
         ).all()
 
     def test_autocorrelation_of_a_pair(self):
-        found, t = (
-            mixing.autocorrelation_time(
-                ig.Ising(np.kron(np.eye(40), [[0, 1], [1, 0]])), 1.0, rng=0
-            ),
-            np.tanh(1.0),
+        found = mixing.autocorrelation_time(
+            ig.Ising(np.kron(np.eye(40), [[0, 1], [1, 0]])), 1.0, rng=0
         )
+        t = np.tanh(1.0)
         assert abs(found.spins - (0.5 + t**2 / (1 - t**2))) < 4 * found.stderr["spins"] < 0.5
         assert abs(found.energy - 0.5) < 4 * found.stderr["energy"]

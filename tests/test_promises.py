@@ -97,10 +97,8 @@ class TestEdges:
     @pytest.mark.parametrize("beta", [0.0, 1000.0])
     def test_extreme_betas(self, method, beta):
         model = random_model(5, 1)
-        found, means = (
-            ig.log_partition(model, beta, method=method, rng=0),
-            ig.marginals(model, beta, method=method, rng=0),
-        )
+        found = ig.log_partition(model, beta, method=method, rng=0)
+        means = ig.marginals(model, beta, method=method, rng=0)
         assert abs(found.value - log_z(model, beta)) <= 4 * found.stderr + 1e-9
         assert (np.abs(means.mean - law(model, beta) @ states(5)) <= 4 * means.stderr + 1e-9).all()
 
@@ -211,7 +209,10 @@ LONG_CALLS = [
 
 @pytest.mark.parametrize("call", LONG_CALLS)
 def test_ctrl_c_stops_a_call(call):
-    program = f"import isinglass as ig\nprint(flush=True)\ntry:\n    {call}\nexcept KeyboardInterrupt:\n    print('stopped', flush=True)"
+    program = (
+        f"import isinglass as ig\nprint(flush=True)\ntry:\n    {call}\n"
+        "except KeyboardInterrupt:\n    print('stopped', flush=True)"
+    )
     with subprocess.Popen(
         [sys.executable, "-c", program], stdout=subprocess.PIPE, text=True
     ) as child:

@@ -145,18 +145,21 @@ def test_the_domain_wall_is_the_exact_log_odds():
 
 def test_ready_made_studies(cli):
     found = cli(
-        "study threshold --sizes 6,12 --p 0.09,0.11,0.13 --instances 300 --seed 1 --store t.db --json"
+        "study threshold --sizes 6,12 --p 0.09,0.11,0.13 --instances 300 --seed 1 --store t.db "
+        "--json"
     )
     assert len(found["rows"]) == 6 and abs(found["threshold"] - 0.1092) < 3 * found["stderr"] < 0.03
     assert "its dim is 2" in cli(
         "study threshold --dim 3 --sizes 4 --p 0.2 --seed 1 --store t.db", 2
     )
     rows = cli(
-        "study threshold --dim 3 --sizes 3 --p 0.1,0.4 --instances 8 --workers 1 --store u.db --json"
+        "study threshold --dim 3 --sizes 3 --p 0.1,0.4 --instances 8 --workers 1 --store u.db "
+        "--json"
     )["rows"]
     assert rows[0]["binder"] > 0.9 > 0.3 > rows[1]["binder"]
     rows = cli(
-        "study glass --dim 0 --sizes 12 --betas 0.3,3 --instances 30 --workers 1 --store g.db --json"
+        "study glass --dim 0 --sizes 12 --betas 0.3,3 --instances 30 --workers 1 --store g.db "
+        "--json"
     )["rows"]
     assert abs(rows[0]["energy"] + 0.15 * 11 / 12) < 4 * rows[0]["energy_stderr"] + 0.003
     assert all(cli(f"plot {name}.db") and os.path.getsize(f"{name}.png") for name in "tg")  # noqa: PTH202
@@ -258,7 +261,10 @@ def test_a_full_disk_leaves_the_store_intact(run, tmp_path, monkeypatch):
         db.execute("PRAGMA max_page_count = 12")
         return db
 
-    with monkeypatch.context() as patch, pytest.raises(ig.InputError, match="disk is full.*intact"):
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(ig.InputError, match=r"disk is full.*intact"),
+    ):
         patch.setattr(sqlite3, "connect", cramped)
         run(instances=2000)
     assert 0 < stored(tmp_path / "a.db") < 8000

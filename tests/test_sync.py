@@ -214,10 +214,8 @@ class TestMultiscale:
     def test_two_blocks_get_independent_copies(self):
         data, truth = planted((48, 48), 0.1, eta=400.0, reach=48, rng=0)
         cover = blocks.Blocks(data.shape, 24)
-        split, (site, block, joint) = (
-            blocks.SideSplit(cover, data.side, 0.5, np.random.default_rng(0)),
-            cover.copies,
-        )
+        split = blocks.SideSplit(cover, data.side, 0.5, np.random.default_rng(0))
+        site, block, joint = cover.copies
         noises = []
         for own in cover.links[0][0], cover.links[1][0]:
             copies = np.flatnonzero((joint == 0) & (block == own))

@@ -1,4 +1,4 @@
-"""How fast Glauber dynamics mixes: exactly for up to 20 spins, and by measurement for any number."""
+"""How fast Glauber dynamics mixes: exactly for up to 20 spins, and measured for any number."""
 
 from functools import partial
 

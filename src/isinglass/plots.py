@@ -158,7 +158,7 @@ def require_picture(path: Location) -> None:
 
 
 def save(path: Location, *panels: Callable[[Any], Any]) -> None:
-    """Draw side by side, each panel a function of its axis, and write the picture. No screen is needed."""
+    """Draw panels, each a function of its axis, side by side into a file, without a screen."""
     from matplotlib.figure import Figure
 
     require_picture(path)

@@ -1,6 +1,7 @@
 """The `Chains` class: it checks its arguments and leaves the work to a device's engine."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -142,7 +143,7 @@ class Chains:
         held: Any = [] if clamped is None else clamped
         if not isinstance(held, Mapping) and len(held := list(held)) == model.n:
             is_mask = all(isinstance(entry, bool | np.bool_) for entry in held)
-            held = [model.labels[k] for k in np.flatnonzero(held)] if is_mask else held
+            held = list(compress(model.labels, held)) if is_mask else held
         sites = model.index(held)
         for site, label in zip(sites, held, strict=True) if isinstance(held, Mapping) else ():
             values = np.atleast_1d(held[label])

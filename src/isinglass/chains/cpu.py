@@ -129,10 +129,8 @@ class CpuEngine:
         self._move(move, beta, factors, 5.0 * (n + len(edges[0])))
 
     def collapsed_sweep(self, betas: Array, factors: Array | None, leaf_beta: float) -> Array:
-        layers, energies = (
-            structure.layers(self.model),
-            np.zeros((len(betas) * bool(leaf_beta), self._lanes)),
-        )
+        layers = structure.layers(self.model)
+        energies = np.zeros((len(betas) * bool(leaf_beta), self._lanes))
 
         def move(*common: Any) -> None:
             fields = layout.aligned_zeros((self.model.n, 64), np.float64)
@@ -145,7 +143,8 @@ class CpuEngine:
 
     def houdayer(self, pairs: Array) -> None:
         graph, n = structure.neighbour_lists(self.model), self.model.n
-        scratch, step = (np.empty(n + 1, np.uint32), np.empty(n, bool)), int(SLICE / (5 * n)) + 1
+        scratch = (np.empty(n + 1, np.uint32), np.empty(n, bool))
+        step = int(SLICE / (5 * n)) + 1
         self._ages[:] = 0
         self.work += 5.0 * n * len(pairs)
         for start in range(0, len(pairs), step):

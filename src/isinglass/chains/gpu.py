@@ -32,7 +32,8 @@ def kernels() -> Any:
 
     if not cuda.cuda.is_available():
         raise InputError(
-            "device='cuda' needs an NVIDIA GPU and its driver, and CUDA finds no GPU; use device='cpu'"
+            "device='cuda' needs an NVIDIA GPU and its driver, and CUDA finds no GPU; "
+            "use device='cpu'"
         )
     warnings.filterwarnings("ignore", "Grid size .* will likely result in GPU under-utilization")
     return cuda
@@ -44,7 +45,8 @@ def _allocate(shape: tuple[int, ...], dtype: Any) -> Any:
         cuda.current_context().deallocations.clear()
         if size > (free := cuda.current_context().get_memory_info().free):
             raise InputError(
-                f"the GPU has {free / 1e9:.1f} GB of memory free, and this needs {size / 1e9:.1f} GB "
+                f"the GPU has {free / 1e9:.1f} GB of memory free, "
+                f"and this needs {size / 1e9:.1f} GB "
                 "more; use fewer chains, or device='cpu'"
             )
     return cuda.device_array(shape, dtype)
@@ -70,7 +72,7 @@ def _graph(model: Ising, dtype: type) -> tuple[Any, ...]:
 
 @per_model
 def _matrix(model: Ising, dtype: type) -> tuple[Any, Any]:
-    J = np.zeros((model.n, model.n), dtype)
+    J: Array = np.zeros((model.n, model.n), dtype)
     for row, column, values in model.couplings.panels():
         J[row : row + len(values), column : column + values.shape[1]] = values / model.scale
     return _upload(J), _upload((model.h / model.scale).astype(dtype))
@@ -94,7 +96,8 @@ class GpuEngine:
         workers: int | None,
         metropolis: bool,
     ) -> None:
-        self._kernels, self._host = kernels(), CpuEngine(model, n_chains, rng, workers, metropolis)
+        self._kernels = kernels()
+        self._host = CpuEngine(model, n_chains, rng, workers, metropolis)
         self.n_chains, self._lanes = n_chains, layout.round_up(n_chains, 64)
         self._blocks = (
             1 if self._kernels.SIMULATED else min(_BLOCKS, model.n * self._lanes // 2048 + 1)
@@ -171,20 +174,16 @@ class GpuEngine:
         model = self.model
         if updates or not model.n or not len(betas):
             return self._on_host(self._host.sweep, betas, factors, record, updates)
-        dtype, unit = (
-            layout.precision(model, betas.max()),
-            min(layout.costs(model)) * model.n * self.n_chains,
-        )
+        dtype = layout.precision(model, betas.max())
+        unit = min(layout.costs(model)) * model.n * self.n_chains
         per_lane = _upload(
             np.resize(1.0 if factors is None else factors, self._lanes).astype(dtype)
         )
         found = np.zeros((len(betas) * bool(record), record, self.n_chains))
-        run, steps = (
-            self._sweep_dense if layout.is_dense(model) else self._sweep_sparse,
-            int(np.clip(_SLICE / unit, 1, 512)),
-        )
+        run = self._sweep_dense if layout.is_dense(model) else self._sweep_sparse
+        steps = int(np.clip(_SLICE / unit, 1, 512))
         for start in range(0, len(betas), steps):
-            part = (2 * betas[start : start + steps]).astype(dtype)
+            part: Array = (2 * betas[start : start + steps]).astype(dtype)
             energies = _allocate((len(part) * bool(record), self._lanes), np.float64)
             run(part, per_lane, energies)
             if record:

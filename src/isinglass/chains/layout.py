@@ -96,7 +96,7 @@ def packed_graph(model: Ising) -> tuple[Array, ...]:
 
 
 def _padded(values: Array, dtype: type) -> Array:
-    padded = np.zeros(round_up(len(values), 64), dtype)
+    padded: Array = np.zeros(round_up(len(values), 64), dtype)
     padded[: len(values)] = values
     return padded
 
@@ -115,7 +115,8 @@ def dense_matrix(model: Ising, dtype: type) -> tuple[Any, ...]:
     width, blocks = tile_width(dtype), round_up(model.n, 64) // 64
     panels = model.couplings.panels()
     needed = np.zeros((blocks, round_up(model.n, width) // width), bool)
-    inside, linked = np.zeros((blocks, 64, 64), dtype), np.zeros(blocks, np.int64)
+    inside: Array = np.zeros((blocks, 64, 64), dtype)
+    linked = np.zeros(blocks, np.int64)
     for row, column, values in panels:
         bottom, right = row + values.shape[0], column + values.shape[1]
         needed[row // 64 : -(-bottom // 64), column // width : -(-right // width)] = True
@@ -132,10 +133,14 @@ def dense_matrix(model: Ising, dtype: type) -> tuple[Any, ...]:
 def serial_model(model: Ising, dtype: type) -> tuple[Any, ...]:
     """One chain reads a dense row a register at a time, so it gains from tiles much sooner."""
     couplings = model.couplings
+    graph: tuple[Array, ...]
     if 2 * couplings.n_edges > max(couplings.panel_size, 128 * model.n) / 12:
-        index, real = np.zeros(0, np.uint32), np.zeros(0, dtype)
-        graph, tiling = (index, frozen(index.copy()), real, real), dense_matrix(model, dtype)[0]
+        index = np.zeros(0, np.uint32)
+        real: Array = np.zeros(0, dtype)
+        graph = (index, frozen(index.copy()), real, real)
+        tiling = dense_matrix(model, dtype)[0]
     else:
         none = np.zeros(0, np.int64)
-        graph, tiling = sparse_graph(model, dtype), (np.zeros((0, 0, 0), dtype), none, none)
+        graph = sparse_graph(model, dtype)
+        tiling = (np.zeros((0, 0, 0), dtype), none, none)
     return graph, tiling, *_base_and_field(model, dtype)

@@ -114,7 +114,8 @@ def _assemble(
         sizes = np.bincount(rank[owners], minlength=len(hold))
         return np.concatenate([[0], sizes.cumsum()]), np.argsort(rank[owners], kind="stable")
 
-    (member_bounds, by_member), (edge_bounds, by_edge) = grouped(owner), grouped(edge_owner)
+    member_bounds, by_member = grouped(owner)
+    edge_bounds, by_edge = grouped(edge_owner)
     ends = np.stack([near[by_edge], far[by_edge]], axis=1).astype(np.uint32)
     members = sites[by_member].astype(np.uint32)
     return Blocks(member_bounds, members, edge_bounds, ends, w[by_edge], hold[order])
@@ -138,7 +139,7 @@ def is_unfrustrated(model: Ising) -> bool:
 
 @per_model
 def layers(model: Ising) -> tuple[Any, ...] | None:
-    """The graph as `collapsed.sweep` takes it, if it is bipartite and its smaller side holds hubs."""
+    """The graph as `collapsed.sweep` takes it, if it is bipartite with hubs on one side."""
     n, edges = model.n, model.couplings.n_edges
     if (
         not _HUB_DEGREE <= edges <= n * n / 4

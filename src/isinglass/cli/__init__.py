@@ -43,9 +43,8 @@ def _options(
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(
-            f"isinglass: {record.getMessage()}", file=sys.stderr
-        )  # which a progress bar may replace
+        # Not a StreamHandler, since a progress bar replaces sys.stderr while it shows.
+        print(f"isinglass: {record.getMessage()}", file=sys.stderr)
 
 
 def run(arguments: list[str]) -> int:
@@ -75,9 +74,7 @@ def main() -> None:
     log.addHandler(_Notes())
     log.setLevel(logging.INFO)
     status = run(sys.argv[1:])
-    if (
-        status == 130
-    ):  # a thread may be deep in a compiler or a library, and nothing is left to save
+    if status == 130:  # a thread may be deep in a compiler, and nothing is left to save
         os._exit(status)
-    gc.freeze()  # nor need they be searched on the way out
+    gc.freeze()  # so that Numba's objects are not searched on the way out
     sys.exit(status)

@@ -34,7 +34,8 @@ def demo(
     destination, seed = Destination.of(given), o.chosen_seed(seed)
     options: dict[str, Any] = {"rng": seed, "workers": workers, "progress": sys.stderr.isatty()}
     model = models.sk(_SPINS, rng=seed)
-    drawn, counted = sample(model, _BETA, **options), log_partition(model, _BETA, **options)
+    drawn = sample(model, _BETA, **options)
+    counted = log_partition(model, _BETA, **options)
     data, truth = sync.planted((_SIDE, _SIDE), _NOISE, truth=_picture(_SIDE), rng=seed)
     found = sync.synchronize(data, **options)
     # Each has the value, the theory for many spins, and how far one instance may stray from that.
@@ -50,7 +51,8 @@ def demo(
         ),
     }
     rows = [
-        f"  {name:22}{value:9.4f}   expected {theory:7.4f}   {'ok' if abs(value - theory) <= slack else 'OFF'}"
+        f"  {name:22}{value:9.4f}   expected {theory:7.4f}   "
+        f"{'ok' if abs(value - theory) <= slack else 'OFF'}"
         for name, (value, theory, slack) in checks.items()
     ]
     lines = [

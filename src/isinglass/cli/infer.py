@@ -1,6 +1,7 @@
 """The commands that ask something of one model."""
 
 import itertools
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,7 +22,7 @@ def _prepared(given: dict[str, Any], answer_suffix: str | None = None) -> tuple[
 
 
 def _states(model: Any, spins: Any) -> tuple[Any, dict[str, Any]]:
-    """The spins in the units of the model's file, and the field that holds them if those are 0 and 1."""
+    """The spins in the units of the model's file, and a field for them if those are 0 and 1."""
     states = (spins + 1) // 2
     return (states, {"states": states}) if model.units == "binary" else (spins, {})
 
@@ -52,7 +53,8 @@ def sample(
     with o.keywords(given, verbs.SAMPLE_METHODS) as keywords:
         result = verbs.sample(model, beta, n_samples=n_samples, **keywords)
     states, extra = _states(model, result.spins)
-    fields, rows = result.as_dict() | extra, lambda: itertools.chain([model.labels], states)
+    fields = result.as_dict() | extra
+    rows = partial(itertools.chain, [model.labels], states)
     destination.save("samples", fields, rows)
     destination.show(
         fields, f"{result.summary()}, mean energy {result.energies.mean():.6g} {how(result)}", rows
@@ -164,7 +166,8 @@ def minimize(
     fields = result.as_dict() | extra
     destination.save("minimum", fields, lambda: [model.labels, state])
     lines = [
-        f"energy {result.energy:.12g}, {'optimal' if result.optimal else 'not proven optimal'} {how(result)}"
+        f"energy {result.energy:.12g}, {'optimal' if result.optimal else 'not proven optimal'} "
+        f"{how(result)}"
     ]
     lines += [f"cut {extra['cut']:.12g}"] if "cut" in extra else []
     lines += [] if output else ["state " + " ".join(map(str, state.tolist()))]

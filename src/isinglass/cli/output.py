@@ -27,11 +27,9 @@ class Destination:
     def of(
         cls, given: dict[str, Any], *inputs: Any, answer_suffix: str | None = None
     ) -> "Destination":
-        output, plot, suffixes = (
-            given.get("output"),
-            given.get("plot"),
-            [*results.SUFFIXES, *filter(None, [answer_suffix])],
-        )
+        output = given.get("output")
+        plot = given.get("plot")
+        suffixes = [*results.SUFFIXES, *filter(None, [answer_suffix])]
         if output and require_writable(output).suffix.lower() not in suffixes:
             raise InputError(f"cannot write {output}; end its name in one of {' '.join(suffixes)}")
         if plot:

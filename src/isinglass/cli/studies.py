@@ -52,7 +52,8 @@ def _run(study: Callable[..., Any], given: dict[str, Any], crossing_name: str) -
     if failures:
         point, instance, error = failures[0]
         raise NotConverged(
-            f"{len(failures)} tasks failed, so their points have no mean; instance {instance} of {point}: {error}"
+            f"{len(failures)} tasks failed, so their points have no mean; "
+            f"instance {instance} of {point}: {error}"
         )
 
 

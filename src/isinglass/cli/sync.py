@@ -33,7 +33,8 @@ def sync(
     from ..sync import verb
     from .output import Destination, how
 
-    destination, data = Destination.of(given, file, known, prior_log_odds), read_comparisons(file)
+    destination = Destination.of(given, file, known, prior_log_odds)
+    data = read_comparisons(file)
     if plot and len(data.shape or ()) < 2:
         raise InputError("--plot draws a lattice of two or more dimensions, from an .npz file")
     signs, priors = (path and read_item_values(path, data) for path in (known, prior_log_odds))

@@ -10,7 +10,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Executor, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -159,7 +159,8 @@ def _on_threads(
         with _inside(inner):
             return function(task)
 
-    pool, futures = ThreadPoolExecutor(threads), []  # a new pool each time survives a fork
+    pool = ThreadPoolExecutor(threads)  # a new one each time survives a fork
+    futures: list[Future[T]] = []
     try:
         futures.extend(pool.submit(run, task) for task in tasks)
         while wait(futures, 0.1, FIRST_EXCEPTION).not_done:

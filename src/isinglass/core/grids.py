@@ -18,7 +18,7 @@ def grid_shape(shape: int | Sequence[int]) -> tuple[int, ...]:
 
 
 def axis_edges(shape: tuple[int, ...], axis: int, wrap: bool) -> tuple[Array, Array]:
-    """Each site u and its neighbour u + e_axis, as arrays in the grid's shape less any last layer."""
+    """Each site u and its neighbour u + e_axis, in the grid's shape less any last layer."""
     sites = np.arange(math.prod(shape), dtype=np.int32).reshape(shape)
     kept = (slice(None),) * axis + (slice(None if wrap else -1),)
     return sites[kept], np.roll(sites, -1, axis)[kept]

@@ -113,6 +113,10 @@ class Labelled:
                 raise InputError(f"there is no label {label!r}; the labels begin {some}") from None
         return np.array(positions, dtype=np.int64)
 
+    def by_label(self, state: Array) -> dict[Hashable, int]:
+        """``{label: ±1}`` for the entries of a vector that are not zero."""
+        return {self.labels[k]: int(state[k]) for k in np.flatnonzero(state).tolist()}
+
     def index_pairs(self, pairs: Iterable[Any]) -> Array:
         """The positions of pairs of labels, as an array with two columns."""
         listed = plain(pairs)

@@ -166,8 +166,7 @@ class Ising(Labelled):
     @property
     def fixed(self) -> Mapping[Hashable, int]:
         """The spins that can take only one value."""
-        sites = np.flatnonzero(self.pinned)
-        return MappingProxyType({self.labels[k]: int(self.pinned[k]) for k in sites})
+        return MappingProxyType(self.by_label(self.pinned))
 
     @cached_property
     def scale(self) -> float:
@@ -229,7 +228,7 @@ class Ising(Labelled):
         if not state.any():
             return self
         field = self.couplings.times(state.astype(np.float64))
-        offset = self.offset - state @ (field / 2 + self.h)
+        offset = self.offset - float(state @ (field / 2 + self.h))
         return self.subset(np.flatnonzero(state == 0), h=self.h + field, offset=offset)
 
     def subset(self, sites: Array, *, h: Array | None = None, offset: float = 0.0) -> "Ising":
@@ -238,6 +237,10 @@ class Ising(Labelled):
         fixed = {labels[k]: self.pinned[sites[k]] for k in np.flatnonzero(self.pinned[sites])}
         J, field = self.couplings.subset(sites), (self.h if h is None else h)[sites]
         return Ising(J, field, offset=offset, labels=labels, fixed=fixed, units=self.units)
+
+    def part(self, sites: Array) -> "Ising":
+        """As `subset`, but the model itself, with its offset and tables, if that is all of it."""
+        return self if len(sites) == self.n else self.subset(sites)
 
     def __repr__(self) -> str:
         fields = np.count_nonzero(self.h)
@@ -250,15 +253,14 @@ Terms = tuple[Array, Array, Array]
 def from_terms(
     linear: Array, quadratic: Terms, offset: float, labels: Iterable[Hashable] | None, binary: bool
 ) -> Ising:
-    """The model with energy ``offset + Σ linear z + Σ value z z``, for z = ±1 or, if binary, 0 or 1."""
+    """The model with energy ``offset + Σ linear z + Σ value z z``; z is ±1, or 0 or 1."""
     (i, j, values), n = quadratic, len(linear)
-    h, w = -real_array(linear, "the linear terms"), real_array(values, "the quadratic terms")
+    h = -real_array(linear, "the linear terms")
+    w = real_array(values, "the quadratic terms")
     w *= -0.25 if binary else -1
     if binary:
-        offset, h = (
-            offset - h.sum() / 2 - w.sum(),
-            h / 2 + np.bincount(i, w, n) + np.bincount(j, w, n),
-        )
+        offset = offset - h.sum() / 2 - w.sum()
+        h = h / 2 + np.bincount(i, w, n) + np.bincount(j, w, n)
     J = couplings_from_edges(n, i, j, w)
     return Ising(J, h, offset=offset, labels=labels, units="binary" if binary else "spin")
 

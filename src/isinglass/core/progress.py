@@ -47,7 +47,7 @@ def reporter(progress: Progress) -> Iterator[Reporter | None]:
 
     def redraw(stage: str, fraction: float) -> None:
         update(stage, fraction)
-        handle.update(bar.get_renderable().renderables[0])  # type: ignore[attr-defined]
+        handle.update(bar.make_tasks_table(bar.tasks))
 
     try:
         yield redraw

@@ -157,8 +157,8 @@ class Observables(Result):
 
     ``energy`` and ``heat_capacity`` (beta² times the energy's variance) are totals. The
     magnetisation and the overlap q of two independent states are per spin. ``binder`` is
-    ``(3 - <q⁴> / <q²>²) / 2``. Each row of ``overlap_histogram`` holds the probabilities of the bins
-    between ``overlap_edges``.
+    ``(3 - <q⁴> / <q²>²) / 2``. Each row of ``overlap_histogram`` holds the probabilities of the
+    bins between ``overlap_edges``.
     """
 
     betas: Array

@@ -27,10 +27,6 @@ class Piece(NamedTuple):
         return self.solver.cost if self.solver else np.inf
 
 
-def _part(model: Ising, sites: Array) -> Ising:
-    return model if len(sites) == model.n else model.subset(sites)
-
-
 def _is_stiff(model: Ising) -> bool:
     """Whether whole energies, which enumeration adds up, would blur the weakest terms."""
     sizes = np.abs(np.append(model.couplings.values, model.h))
@@ -54,7 +50,8 @@ def pieces(model: Ising, states: bool) -> list[Piece]:
     for group in groups + [np.arange(len(small)) == k for k in np.flatnonzero(~small)]:
         own = order[group[components[order]]]
         sites = np.sort(own)
-        part, solvers = _part(model, sites), []
+        part = model.part(sites)
+        solvers: list[Any] = []
         if entries[group].sum() < np.inf:
             solver = Elimination(part, np.searchsorted(sites, own))
             solvers += [solver] if fits_in_memory(solver.memory(states)) else []

@@ -25,10 +25,8 @@ class Elimination:
         self.model, self.order, n = model, order, model.n
         self._tree, entries = orders.symbolic(model.couplings.graph, order, np.zeros(n, np.int32))
         self._widths = np.diff(self._tree[0])
-        self.width, self.cost = (
-            int(self._widths.max(initial=0)),
-            ENTRY_COST * entries.sum() + 100 * n,
-        )
+        self.width = int(self._widths.max(initial=0))
+        self.cost = ENTRY_COST * entries.sum() + 100 * n
         self._place, self._adds = np.empty(n, np.int64), np.empty(n, bool)
         self._length = ordering.place_tables(
             self._tree, self._place, self._adds, np.empty(n, np.int64)
@@ -121,7 +119,9 @@ class Elimination:
         self, terms: tuple[Array, Array], size: int, rng: np.random.Generator | None
     ) -> Array:
         n, (_, odds) = self.model.n, self._forward(terms, states=True, maximise=rng is None)
-        spins, step, rank = np.empty((size, n), np.int8), max(1, 2**20 // n), np.argsort(self.order)
+        spins = np.empty((size, n), np.int8)
+        step = max(1, 2**20 // n)
+        rank = np.argsort(self.order)
         for start in range(0, size, step):
             part = spins[start : start + step]
             noise = rng.logistic(size=part.shape) if rng else np.zeros(part.shape)

@@ -35,11 +35,9 @@ class Enumeration:
     def _halves(self) -> tuple[Array, Array, Array, Array]:
         """The states of each half, and two factors whose product is minus the energy."""
         n, h, split = self.model.n, self.model.h, self.model.n // 2
-        J, first, second = (
-            self.model.couplings.times(np.eye(n)),
-            all_states(split),
-            all_states(n - split),
-        )
+        J = self.model.couplings.times(np.eye(n))
+        first = all_states(split)
+        second = all_states(n - split)
 
         def alone(x: Array, part: slice) -> Array:
             return np.einsum("ij,ij->i", x, x @ J[part, part] / 2 + h[part])
@@ -81,7 +79,8 @@ class Enumeration:
 
     def marginals(self, beta: float, pairs: Array) -> tuple[Array, Array]:
         (first, second, *_), law = self._halves, self._row_law(beta)[0]
-        column_law, given_row = np.zeros(len(second)), np.empty((len(first), second.shape[1]))
+        column_law = np.zeros(len(second))
+        given_row = np.empty((len(first), second.shape[1]))
         for part, weights, _ in self._weights(beta):
             weights *= (law[part] / weights.sum(axis=1))[:, None]
             column_law += weights.sum(axis=0)

@@ -23,7 +23,7 @@ _PRECISION = 1e-6
 
 
 def estimate(model: Ising) -> float:
-    """The cost for a connected model; infinite if a quick look shows that the method is not for it."""
+    """The cost for a connected model; infinite if a quick look rules the method out."""
     n, edges = model.n, model.couplings.n_edges
     if model.h.any() or not n <= edges <= min(3 * n - 6, MAX_EDGES):
         return np.inf
@@ -63,7 +63,8 @@ class KacWard:
     def __init__(self, model: Ising, around: Array, fallback: Any) -> None:
         self.model, self.cost, self._fallback = model, estimate(model), fallback
         bounds, neighbours, _ = model.couplings.adjacency
-        sites, halves = model.couplings.adjacency.sites.astype(np.int64), np.arange(len(around))
+        sites = model.couplings.adjacency.sites.astype(np.int64)
+        halves = np.arange(len(around))
         order = np.argsort(sites * model.n + around)
         self._slots = np.argsort(order)
         self._twin = order[np.searchsorted(sites * model.n + neighbours, around * model.n + sites)]
@@ -116,12 +117,10 @@ class KacWard:
         return float(np.log(np.abs(factors.U.diagonal())).sum())
 
     def log_partition(self, beta: float) -> float:
-        """Cold and frustrated, the sum cancels; a second solve from perturbed t shows by how much."""
+        """Cold and frustrated, the sum cancels; a solve from perturbed t shows by how much."""
         x = beta * self.model.couplings.adjacency.weights[self._slots]
-        t, rest = (
-            np.tanh(x),
-            (self.model.n - len(x) / 2) * np.log(2) + np.logaddexp(x, -x).sum() / 2,
-        )
+        t = np.tanh(x)
+        rest = (self.model.n - len(x) / 2) * np.log(2) + np.logaddexp(x, -x).sum() / 2
         value = other = self._log_determinant(t) / 2
         if np.abs(t).max() > 0.9:
             jitter = np.random.default_rng(0).uniform(0, 2e-15, len(t))

@@ -25,7 +25,8 @@ def states(model: Ising) -> Array:
     """All states, one to a row; bit k of a row's number is spin k, 1 for up."""
     if not 0 < checked_model(model).n <= MAX_SPINS or model.pinned.any():
         raise InputError(
-            f"mixing analysis takes 1 to {MAX_SPINS} free spins, not {model.n}; see autocorrelation_time"
+            f"mixing analysis takes 1 to {MAX_SPINS} free spins, not {model.n}; "
+            "see autocorrelation_time"
         )
     return all_states(model.n)
 
@@ -112,7 +113,7 @@ def annealing_distance(model: Ising, beta: float, updates: int) -> float:
 
 
 def annealing_bound(model: Ising, beta: float, updates: ArrayLike) -> Any:
-    """Lemma 6.7's bound on that distance, with each stage's true warmness and gap, and delta = 0."""
+    """Lemma 6.7's bound on that distance, with each stage's true warmness and gap; delta = 0."""
     betas, bound = stage_betas(model.n, beta), np.zeros(np.shape(updates))
     for before, stage in pairwise(betas):
         warmness = (gibbs_law(model, before) / gibbs_law(model, stage)).max()

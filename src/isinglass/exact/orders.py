@@ -19,7 +19,11 @@ def symbolic(graph: Any, order: Array, components: Array) -> tuple[tuple[Array, 
     rank = np.empty(n, np.int32)
     rank[order] = np.arange(n)
     children = np.full((2, n), -1, np.int32)
-    tree = np.zeros(n + 1, np.int64), np.empty(n * ordering.MAX_WIDTH + 1, np.int32), *children
+    tree: tuple[Any, ...] = (
+        np.zeros(n + 1, np.int64),
+        np.empty(n * ordering.MAX_WIDTH + 1, np.int32),
+        *children,
+    )
     entries = np.zeros(components.max(initial=-1) + 1)
     lists = moved.indptr.astype(np.int64), rank[moved.indices]
     ordering.find_scopes(lists, components[order].astype(np.int32), tree, entries)
@@ -33,7 +37,8 @@ def _greedy(graph: Any, best: float) -> tuple[Array | None, float]:
     i, j = graph.tocoo().coords
     np.bitwise_or.at(linked, (i, j // 64), np.uint64(1) << (j % 64).astype(np.uint64))
     for attempt in range(24):
-        order, noise = np.empty(n, np.int64), rng.random(n) * (1.5 if attempt % 2 else 0.01)
+        order = np.empty(n, np.int64)
+        noise = rng.random(n) * (1.5 if attempt % 2 else 0.01)
         done = ordering.min_fill(linked.copy(), noise, np.empty(n), linked[0].copy(), order)
         entries = symbolic(graph, order, np.zeros(n, np.int32))[1][0] if done else np.inf
         if entries < best:

@@ -18,7 +18,8 @@ def read(path: Path) -> Ising:
         header = import_extra("dimod.serialization.fileview", "dimod").read_header(
             file, b"DIMODBQM"
         )
-        require_size(*header.data["shape"], str(path))
+        spins, edges = header.data["shape"]
+        require_size(spins, edges, str(path))
         file.seek(0)
         bqm = dimod.BinaryQuadraticModel.from_file(file)
     return from_dimod(bqm)

@@ -1,4 +1,4 @@
-"""Labels as cells of a table, such that text stays text in a spreadsheet and reads back unchanged."""
+"""Labels as cells of a table: text stays text in a spreadsheet, and reads back unchanged."""
 
 import re
 from collections.abc import Hashable

@@ -55,7 +55,8 @@ def require_holds(
     consecutive = any(tuple(model.labels) == tuple(range(k, k + model.n)) for k in (0, 1))
     if not labels and not consecutive:
         raise InputError(
-            f"the {name} format cannot hold these labels; write .npz, or number the spins with relabel"
+            f"the {name} format cannot hold these labels; write .npz, "
+            "or number the spins with relabel"
         )
     losses = {
         "fields": not fields and model.h.any(),

@@ -71,7 +71,8 @@ def write_comparisons(data: Comparisons, path: Location, *, truth: Array | None 
         return npz.save(path, "comparisons", arrays)
     if suffix not in (".csv", ".tsv") or data.side:
         raise InputError(
-            f"cannot write {path}: a lattice goes to .npz, and comparisons without side information to .csv or .tsv"
+            f"cannot write {path}: a lattice goes to .npz, "
+            "and comparisons without side information to .csv or .tsv"
         )
     cells = [to_cell(label) for label in data.labels]
     with writing(path) as file:

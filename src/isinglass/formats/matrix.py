@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..core.arguments import require_memory, require_size
+from ..core.arguments import real, require_memory, require_size
 from ..core.errors import InputError
 from ..core.model import Ising
 from ..models import rbm
@@ -57,12 +57,11 @@ def _read_matlab(path: Path) -> Ising:
     if "J" not in found and len(square) != 1:
         names = ", ".join(name for name, *_ in listed) or "nothing"
         raise InputError(f"it holds {names}; name the matrix of couplings J")
-    h, offset = found.get("h"), np.ravel(found.get("offset", 0.0))
-    h = h.toarray() if sparse.issparse(h) else h
-    J = found["J" if "J" in found else square[0]]
-    return Ising(
-        J, None if h is None else np.ravel(h), offset=offset[0] if len(offset) == 1 else offset
-    )
+    h: Any = found.get("h")
+    if h is not None:
+        h = np.ravel(h.toarray() if sparse.issparse(h) else h)
+    offset = real(np.squeeze(found.get("offset", 0.0)), "offset")
+    return Ising(found["J" if "J" in found else square[0]], h, offset=offset)
 
 
 def is_market(text: Text) -> bool:
@@ -94,7 +93,8 @@ def _read_market(text: Text) -> Ising:
         if len(values) != (n * (n + 1) // 2 if symmetry == "symmetric" else n * n):
             raise text.error(
                 line,
-                f"the file has {len(values):,} entries, which do not fill the matrix: it may be cut short",
+                f"the file has {len(values):,} entries, which do not fill the matrix: "
+                "it may be cut short",
             )
         j, i = np.triu_indices(n) if symmetry == "symmetric" else np.indices((n, n)).reshape(2, -1)
     else:

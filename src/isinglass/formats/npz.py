@@ -46,7 +46,7 @@ def save(location: Location, kind: str, arrays: dict[str, Any]) -> None:
 
 
 def encode_labels(labels: Labels) -> dict[str, Array]:
-    """``labels`` is for people; unless they are whole numbers, ``labels_json`` keeps their types."""
+    """``labels`` is for people; ``labels_json`` keeps types other than whole numbers."""
     if (
         all(type(label) is int for label in labels)
         and (numbers := whole_numbers(labels)) is not None
@@ -99,7 +99,7 @@ def read(path: Path) -> Ising:
             model = Ising(arrays["J"], h)
         names = labels if labels is not None and labels != list(model.labels) else model.labels
         pinned = arrays.get("pinned", np.zeros(0))
-        fixed = {names[k]: pinned[k] for k in np.flatnonzero(pinned)}
+        fixed = {names[k]: pinned[k] for k in np.flatnonzero(pinned).tolist()}
         return model.replace(labels=names, fixed=fixed, **options)
 
 

@@ -194,15 +194,18 @@ class Table:
             values.append(value)
             marks.see(at, cells[third])
         marks.check(self.separator)
-        ends = (i, j) if self.labelled else (np.array(i, np.int64), np.array(j, np.int64))
-        return Triplets(*ends, np.array(values), self)
+        if self.labelled:
+            return Triplets(i, j, np.array(values), self)
+        return Triplets(np.array(i, np.int64), np.array(j, np.int64), np.array(values), self)
 
 
 class _Marks:
     """Refuses values such as 1,234 where the file leaves open whether the mark groups thousands."""
 
     def __init__(self, text: Text) -> None:
-        self.text, self.doubtful, self.decimal = text, dict[str, tuple[int, str]](), set[str]()
+        self.text = text
+        self.doubtful = dict[str, tuple[int, str]]()
+        self.decimal = set[str]()
 
     def see(self, line: int, cell: str) -> None:
         if grouped := _GROUPED.fullmatch(cell):
@@ -216,7 +219,8 @@ class _Marks:
             if mark not in usual:
                 raise self.text.error(
                     line,
-                    f"{cell!r} is ambiguous; write it without a thousands separator and with a decimal point",
+                    f"{cell!r} is ambiguous; write it without a thousands separator and with a "
+                    "decimal point",
                 )
 
 

@@ -1,4 +1,4 @@
-"""The UAI competition's formats: models of two-state variables, evidence, and PR and MAR answers."""
+"""The UAI competition's formats: two-state models, evidence, and PR and MAR answers."""
 
 import math
 import re
@@ -79,15 +79,15 @@ def read(text: Text) -> Ising:
     if tokens:
         raise tokens.error("there is more after the last table than the header promises")
     allowed = np.arange(2) < np.array(states)[:, None]
-    return _model(
-        *np.array(scopes, int).reshape(-1, 2).T, np.array(tables).reshape(-1, 2, 2), allowed
-    )
+    i, j = np.array(scopes, int).reshape(-1, 2).T
+    return _model(i, j, np.array(tables).reshape(-1, 2, 2), allowed)
 
 
 def _states(tokens: _Tokens, variable: int) -> int:
     if (states := tokens.whole(f"the states of variable {variable}")) not in (1, 2):
         raise tokens.error(
-            f"variable {variable} has {states} states; only binary variables, with two states, can be spins"
+            f"variable {variable} has {states} states; only binary variables, with two states, "
+            "can be spins"
         )
     return states
 
@@ -96,7 +96,8 @@ def _scope(tokens: _Tokens, factor: int, n: int) -> list[int]:
     what = f"the scope of factor {factor}"
     if (size := tokens.whole(what)) > 2:
         raise tokens.error(
-            f"factor {factor} has {size} variables; only pairwise factors, over two at most, fit an Ising model"
+            f"factor {factor} has {size} variables; only pairwise factors, over two at most, "
+            "fit an Ising model"
         )
     scope = [tokens.whole(what) for _ in range(size)]
     if max(scope, default=-1) >= n or len(set(scope)) < size:
@@ -130,7 +131,8 @@ def _model(i: Array, j: Array, tables: Array, allowed: Array) -> Ising:
     if (zero := (tables == 0).any(axis=(1, 2))).any():
         k = np.argmax(zero)
         raise InputError(
-            f"factor {k} has a zero that ties variables {i[k]} and {j[k]}, which no finite coupling "
+            f"factor {k} has a zero that ties variables {i[k]} and {j[k]}, "
+            "which no finite coupling "
             "can represent; replace it with a small positive number"
         )
     (dd, du), (ud, uu) = np.log(tables).transpose(1, 2, 0)
@@ -179,7 +181,8 @@ def with_evidence(model: Ising, text: Text) -> Ising:
     if numbers and len(numbers) != 2 * numbers[0][1] + 1:
         raise text.error(
             numbers[0][0],
-            f"it promises {numbers[0][1]} observed variables, but {len(numbers) - 1} numbers follow",
+            f"it promises {numbers[0][1]} observed variables, "
+            f"but {len(numbers) - 1} numbers follow",
         )
     fixed = dict(model.fixed)
     for (line, variable), (_, value) in zip(numbers[1::2], numbers[2::2], strict=True):

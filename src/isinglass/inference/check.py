@@ -66,10 +66,8 @@ def _as_rows(model: Ising, samples: Any, labels: Any, counts: Any) -> tuple[Arra
     """Spins in the model's order, their counts, and how much their correlation widens an error."""
     inflation = 1.0
     if isinstance(samples, Samples):
-        inflation, labels = (
-            len(samples.spins) / samples.effective_size,
-            samples.labels if labels is None else labels,
-        )
+        inflation = len(samples.spins) / samples.effective_size
+        labels = samples.labels if labels is None else labels
         samples = samples.spins
     elif hasattr(samples, "record") and hasattr(samples, "variables"):
         labels = samples.variables if labels is None else labels
@@ -192,7 +190,8 @@ def _check(
     method: Any,
     rng: np.random.Generator,
 ) -> Check:
-    free, possible = model.given(model.pinned), not (spins[repeats > 0] * model.pinned < 0).any()
+    free = model.given(model.pinned)
+    possible = not (spins[repeats > 0] * model.pinned < 0).any()
     most = max(_MOST_SPINS // max(free.n, 16), 16)
     if repeats.sum() > most:
         repeats = rng.multivariate_hypergeometric(repeats, most)
@@ -236,7 +235,10 @@ def _check(
     inflations = inflation, len(reference.spins) / reference.effective_size
     misses = _differences(theirs, _Local(free, reference.spins), at, beta is None, inflations)
     worst = max(misses, key=misses.__getitem__)
-    reason = f"{worst} is {misses[worst]:.1f} standard errors from that of Boltzmann draws at beta = {at:.4g}"
+    reason = (
+        f"{worst} is {misses[worst]:.1f} standard errors from that of Boltzmann draws "
+        f"at beta = {at:.4g}"
+    )
     return verdict(
         reason if misses[worst] > _SIGMAS else None, reference.method, standard_errors=misses
     )

@@ -115,7 +115,8 @@ def require_exact(pieces: list[choice.Piece], cost: float) -> None:
         if piece.solver is None:
             raise InputError(
                 f"a component of {piece.model.n} spins is too large for an exact solve: it is too "
-                "wide to eliminate in memory, and has too many spins to enumerate; use method='auto'"
+                "wide to eliminate in memory, and has too many spins to enumerate; "
+                "use method='auto'"
             )
     if cost * 1e-9 > 10 * current_job().time_limit + 1:
         raise NotConverged(
@@ -137,7 +138,7 @@ def answer(model: Ising, question: Question, method: Any, rng: np.random.Generat
         return Part(own, piece.model.offset, question.exact(own, piece, rng))
 
     def by_monte_carlo(own: Array, budget: float) -> None:
-        part = free if len(own) == free.n else free.subset(own)
+        part = free.part(own)
         goal = question.goal(sites[own], part)
         try:
             result = driver.solve(part, goal, monte_carlo_methods(method), rng, budget)
@@ -170,7 +171,8 @@ def answer(model: Ising, question: Question, method: Any, rng: np.random.Generat
     parts.extend(exactly(piece) for piece, easy in zip(pieces, cheap, strict=True) if easy)
     if hard := [piece for piece, easy in zip(pieces, cheap, strict=True) if not easy]:
         # Monte Carlo gets as much work as the exact solve would take, and no more.
-        rest, cost = np.sort(np.concatenate([piece.sites for piece in hard])), sum(costs)
+        rest = np.sort(np.concatenate([piece.sites for piece in hard]))
+        cost = sum(costs)
         try:
             by_monte_carlo(rest, cost if cost < choice.AFFORDABLE else np.inf)
         except driver.OverBudget:

@@ -49,7 +49,9 @@ def log_probability(
     >>> log_probability(Ising([[0, 1], [1, 0]]), [[1], [-1]], labels=[0]).values.round(4)
     array([-0.6931, -0.6931])
     """
-    beta, tol, names = checked_beta(model, beta), real(tol, "tol", positive=True), plain(labels)
+    beta = checked_beta(model, beta)
+    tol = real(tol, "tol", positive=True)
+    names = plain(labels)
     sites = model.index(checked_labels(names, len(names)))
     given = np.atleast_2d(spin_array(values, len(sites), "values"))
     work = partial(_log_probability, model, sites, given, beta, tol, resolve(method, CHECKED))
@@ -90,7 +92,8 @@ def _log_probability(
 
     current_job().begin("partial states", len(states))
     for start in range(0, len(states), _ROWS):
-        x, part = states[start : start + _ROWS].astype(float), slice(start, start + _ROWS)
+        x = states[start : start + _ROWS].astype(float)
+        part = slice(start, start + _ROWS)
         fields = model.local_fields(x)
         values[part] = beta * (np.einsum("ij,ij->i", x, fields + model.h) / 2 - model.offset)
         if not rest.couplings.n_edges:

@@ -96,11 +96,9 @@ class SampleQuestion:
     def combine(self, parts: list[Part], offset: float) -> Samples:
         if len(parts) == 1 and len(parts[0].sites) == self.model.n:
             return parts[0].result
-        spins, run, size = (
-            np.tile(self.model.pinned, (self.size, 1)),
-            np.arange(self.size),
-            float(self.size),
-        )
+        spins = np.tile(self.model.pinned, (self.size, 1))
+        run = np.arange(self.size)
+        size = float(self.size)
         for part in parts:
             spins[:, part.sites] = part.result.spins
             if part.result.method != "exact":
@@ -154,7 +152,9 @@ class MarginalsQuestion:
         )
 
     def combine(self, parts: list[Part], offset: float) -> Marginals:
-        mean, error, (i, j) = self.model.pinned.astype(float), np.zeros(self.model.n), self.pairs.T
+        mean = self.model.pinned.astype(float)
+        error = np.zeros(self.model.n)
+        i, j = self.pairs.T
         measured = [part for part in parts if part.result.stderr is not None]
         for part in parts:
             mean[part.sites] = part.result.mean

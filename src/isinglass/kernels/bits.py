@@ -1,8 +1,9 @@
 """Spins as bits (1 is up): by site, a word holds 64 chains; by chain, it holds 64 sites.
 
-The sweep kernels share their first argument, ``state = (bits, streams, free, n_chains, metropolis)``, where
-``bits[group, site, word]`` has its sites padded with zeros to a multiple of 64, and their second,
-``task = (first, last, betas, factors, energies)``: groups ``first`` to ``last`` take one step for
+The sweep kernels share their first two arguments. In
+``state = (bits, streams, free, n_chains, metropolis)``, the array ``bits[group, site, word]`` has
+its sites padded with zeros to a multiple of 64. In
+``task = (first, last, betas, factors, energies)``, groups ``first`` to ``last`` take one step for
 each beta, which is multiplied by each chain's factor. If ``energies`` has rows, the energy after
 each step is added to ``energies[step, chain]``.
 """

@@ -116,8 +116,8 @@ def houdayer(state: Any, pairs: Any, graph: Any, queue: Any, differ: Any) -> Non
     for pair in range(len(pairs)):
         a, lane_a = _chain(bits, pairs[pair, 0])
         b, lane_b = _chain(bits, pairs[pair, 1])
-        for site in range(np.uint64(len(free))):
-            differ[site] = bit(a[site], lane_a) ^ bit(b[site], lane_b)
+        for k in range(np.uint64(len(free))):
+            differ[k] = bit(a[k], lane_a) ^ bit(b[k], lane_b)
         for seed in range(np.uint64(len(free))):
             if not differ[seed]:
                 continue

@@ -73,19 +73,15 @@ def merge(graph: Any, groups: Any, flips: Any, scratch: Any, merged: Any) -> Non
         while site >= 0:
             for edge in _row(bounds, site):
                 end = np.uint32(neighbours[edge])
-                other, weight = (
-                    np.uint32(groups[end]),
-                    weights[edge] * np.float32(flips[site] * flips[end]),
-                )
+                other = np.uint32(groups[end])
+                weight = weights[edge] * np.float32(flips[site] * flips[end])
                 # Without branches: an edge within the group goes to the spare place at the end.
                 is_new = (slot[other] < start) & (other != group)
                 at = np.uint64(size if is_new | (other == group) else slot[other])
                 new_weights[np.uint64(size)] = 0
-                new_neighbours[at], new_weights[at], slot[other] = (
-                    other,
-                    new_weights[at] + weight,
-                    at,
-                )
+                new_neighbours[at] = other
+                new_weights[at] = new_weights[at] + weight
+                slot[other] = at
                 size += is_new
             site = following[site]
         new_bounds[group + 1], slot[group] = size, -1

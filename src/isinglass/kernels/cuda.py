@@ -1,4 +1,4 @@
-"""The GPU's kernels. Spins are ``bits[site, byte]``, and a thread or a block takes one byte's chains.
+"""The GPU's kernels. Spins are ``bits[site, byte]``; a thread or a block takes one byte.
 
 The generator and the heat-bath rule are the CPU's own functions, compiled again. No sum depends
 on the order in which threads run, so a seed fixes the result.

@@ -137,7 +137,7 @@ def _by_site(fields: Any, block: int, scratch: Any) -> None:
 def _update_block(
     spins: Any, free: Any, inside: Any, two_beta: Any, live: Any, stream: Any, work: Any
 ) -> None:
-    """Update a block from the fields in the first half of ``scratch``; the second takes the moves."""
+    """Update a block from the fields in the first half of ``scratch``; moves fill the second."""
     scratch, flipped, up, metropolis = work
     noise, moved, two = stack(1024, np.float32), np.uint64(0), zeros_like(two_beta) + 2
     for site in range(64):

@@ -142,11 +142,9 @@ def backward(
     down, up, index = stack(_CHUNK, np.float64), stack(_CHUNK, np.float64), stack(_CHUNK, np.int64)
     site, entry = cursor[0], cursor[1]
     while site >= 0 and budget > 0:
-        size, child, width = (
-            _chunk_size(tree, site),
-            first_child[site],
-            starts[site + 1] - starts[site],
-        )
+        size = _chunk_size(tree, site)
+        child = first_child[site]
+        width = starts[site + 1] - starts[site]
         if child < 0:
             _own_terms(tree, model, site, entry, down, up)
         for m in range(size):

@@ -148,7 +148,7 @@ def place_tables(tree: Any, place: Any, adds: Any, spare: Any) -> int:
 
 @kernel
 def colour(bounds: Any, neighbours: Any, colours: Any, taken: Any) -> None:
-    """Give each site in turn the first colour that no earlier neighbour has; ``taken`` starts at -1."""
+    """Give each site the first colour that no earlier neighbour has; ``taken`` starts at -1."""
     for site in range(len(colours)):
         for edge in range(bounds[site], bounds[site + 1]):
             if neighbours[edge] < site:

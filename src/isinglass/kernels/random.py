@@ -91,7 +91,7 @@ def is_up(field: Any, two_beta: Any, logistic: Any) -> Any:
 
 @inline
 def new_spins(field: Any, two_beta: Any, noise: Any, start: Any, turned: Any) -> Any:
-    """New spins for 64 chains, as the bits of a word. For Metropolis, ``turned`` is the old word."""
+    """New spins for 64 chains, as a word's bits. For Metropolis, ``turned`` is the old word."""
     thresholds = load(noise, start, 64)
     if turned:
         thresholds += masked(turned, thresholds * -2)

@@ -64,12 +64,12 @@ def sweep(state: Any, task: Any, model: Any, kept: Any, random_updates: int) -> 
                 spins, chain = bits[group, :, lane // 64], first_chain + lane
                 field, own = fields[compiled_field_row(chain)], np.uint64(lane % 64)
                 if ages[group] == 0:
-                    for site in range(np.uint64(len(base))):
-                        field[site] = base[site]
-                    for site in range(np.uint64(n)):
-                        up = np.int64(bit(spins[site], own))
+                    for i in range(np.uint64(len(base))):
+                        field[i] = base[i]
+                    for i in range(np.uint64(n)):
+                        up = np.int64(bit(spins[i], own))
                         if (up | is_thin) != 0:
-                            _add_row(field, graph, tiling, site, up)
+                            _add_row(field, graph, tiling, i, up)
                 two_beta = field.dtype.type(2 * betas[step]) * factors[chain]
                 for first in range(0, updates, _RUN):
                     count = min(_RUN, updates - first)
@@ -88,7 +88,7 @@ def sweep(state: Any, task: Any, model: Any, kept: Any, random_updates: int) -> 
                             flips += move & 1
                 if len(energies):
                     energy = 0.0
-                    for site in range(np.uint64(n)):
-                        energy += (0.5 - bit(spins[site], own)) * (field[site] + h[site])
+                    for i in range(np.uint64(n)):
+                        energy += (0.5 - bit(spins[i], own)) * (field[i] + h[i])
                     energies[step, chain] += energy
             ages[group] = (ages[group] + 1) % REFRESH

@@ -109,7 +109,9 @@ def load(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     vector = Vector(array.dtype, lanes.literal_value)
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values[:2], vector), align=1)
+        return builder.load(
+            _address(context, builder, array, values[0], values[1], vector), align=1
+        )
 
     return vector(array, types.intp, lanes), build
 
@@ -120,7 +122,9 @@ def load_bytes(_: Any, array: Any, start: Any, size: Any) -> Any:
     vector = Vector(array.dtype, 8 * size.literal_value // array.dtype.bitwidth)
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values[:2], vector), align=1)
+        return builder.load(
+            _address(context, builder, array, values[0], values[1], vector), align=1
+        )
 
     return vector(array, types.intp, size), build
 
@@ -132,7 +136,9 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
         return None
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], vector), align=1)
+        builder.store(
+            values[2], _address(context, builder, array, values[0], values[1], vector), align=1
+        )
 
     return types.void(array, types.intp, vector), build
 
@@ -194,7 +200,9 @@ def masked(_: Any, word: Any, vector: Any) -> Any:
         parts = [builder.load(builder.gep(table, [_WORD(0), row])) for row in rows]
         while len(parts) > 1:
             order = list(range(128 // len(parts)))
-            parts = [_shuffle(builder, *parts[k : k + 2], order) for k in range(0, len(parts), 2)]
+            parts = [
+                _shuffle(builder, parts[k], parts[k + 1], order) for k in range(0, len(parts), 2)
+            ]
         return builder.fmul(parts[0], values[1], flags=("contract",))
 
     return vector(types.uint64, vector), build

@@ -42,7 +42,7 @@ def _channel(snr: float) -> float:
 
 
 def state_evolution(beta: float, t: float, iterations: int) -> Array:
-    """The limits q_1 to q_k of ``|m_k|²/n``, on the planted model seen through ``y = t X + B_t``."""
+    """The limits q_1 to q_k of ``|m_k|²/n``, on the planted model with ``y = t X + B_t``."""
     overlaps, t = [0.0], real(t, "t", least=0)
     for _ in range(count(iterations, "iterations")):
         overlaps.append(_channel(beta**2 * overlaps[-1] + t))

@@ -61,7 +61,8 @@ class Approximation:
         if rival.log_z > found.log_z + _NEGLIGIBLE and found.mean.any():
             return self.fixed_point(model, beta, rival.mean, self.tolerance)
         raise NotConverged(
-            f"{self.name} has several fixed points at this beta, so its free energy is not convex; use method='auto'"
+            f"{self.name} has several fixed points at this beta, "
+            "so its free energy is not convex; use method='auto'"
         )
 
     def log_partition(self, model: Ising, beta: float, rng: np.random.Generator) -> LogPartition:
@@ -81,12 +82,12 @@ class Approximation:
                     "of the approximations only bp gives correlations, and only along edges"
                 )
             correlation = found.edge_products[np.searchsorted(keys, wanted)]
-        how = {"method": self.name, "diagnostics": {"iterations": found.iterations}}
         return Marginals(
             mean=found.mean,
             stderr=None,
             correlation=correlation,
             beta=beta,
             labels=model.labels,
-            **how,
-        )  # type: ignore[arg-type]
+            method=self.name,
+            diagnostics={"iterations": found.iterations},
+        )

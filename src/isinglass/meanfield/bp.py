@@ -23,10 +23,8 @@ def _log_cosh2(x: Array) -> Array:
 
 def _message(coupling: Array, field: Array) -> Array:
     """artanh(tanh J tanh h), in a form that neither saturates nor lets a huge J swallow h."""
-    small, large = (
-        np.minimum(np.abs(coupling), np.abs(field)),
-        np.maximum(np.abs(coupling), np.abs(field)),
-    )
+    small = np.minimum(np.abs(coupling), np.abs(field))
+    large = np.maximum(np.abs(coupling), np.abs(field))
     excess = np.log1p(np.exp(-2 * (large + small))) - np.log1p(np.exp(-2 * (large - small)))
     return np.sign(coupling) * np.sign(field) * (small + excess / 2)
 
@@ -36,7 +34,7 @@ def is_forest(model: Ising) -> bool:
 
 
 def _require_stable(gains: Array, gather: Callable[[Array], Array]) -> None:
-    """Damping can settle on the paramagnet of a spin glass; there, random noise in the messages grows."""
+    """Damping can settle on a spin glass's paramagnet, where noise in the messages grows."""
     noise, sizes = np.ones_like(gains), []
     for _ in range(20):
         noise = gains * gather(noise)
@@ -75,8 +73,9 @@ def _propagate(
             lambda noise: (arrivals @ noise.T).T[..., senders] - np.roll(noise, edges, axis=-1),
         )
     first, second = cavity[..., :edges], cavity[..., edges:]
-    alike, unlike = beta * w + _log_cosh2(first + second), _log_cosh2(first - second) - beta * w
-    # Each site with all its messages as they were normalised, less each edge, counted from both ends.
+    alike = beta * w + _log_cosh2(first + second)
+    unlike = _log_cosh2(first - second) - beta * w
+    # Each site with its messages as they were normalised, less each edge, seen from both ends.
     passed = (_log_cosh2(cavity + couplings) + _log_cosh2(cavity - couplings)) / 2
     log_z = (
         _log_cosh2(total).sum(axis=-1)

@@ -44,7 +44,8 @@ class Localization:
 
     def _batch(self, model: Ising, beta: float, start: Array, task: tuple[int, int]) -> Array:
         rng, m = np.random.default_rng(task[1]), np.tile(start, (task[0], 1))
-        y, slowness = np.tile(beta * model.h, (task[0], 1)), min(theory.reaction(model, beta), 0.9)
+        y = np.tile(beta * model.h, (task[0], 1))
+        slowness = min(theory.reaction(model, beta), 0.9)
         # The means move fastest at first, so the steps grow geometrically.
         for dt in np.diff(np.geomspace(0.2, 0.2 + self.time, self.steps + 1)):
             y = y + m * dt + np.sqrt(dt) * rng.standard_normal(y.shape)

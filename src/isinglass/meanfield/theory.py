@@ -89,10 +89,8 @@ def require_convex(model: Ising, beta: float, m: Array) -> None:
     if model.n < 64:
         lowest = np.linalg.eigvalsh(np.array([times(row) for row in np.eye(model.n)]))[0]
     else:
-        operator, start = (
-            LinearOperator((model.n,) * 2, times, dtype=float),
-            np.random.default_rng(0).normal(size=model.n),
-        )
+        operator = LinearOperator((model.n,) * 2, times, dtype=float)
+        start = np.random.default_rng(0).normal(size=model.n)
         lowest = eigsh(operator, 1, which="SA", v0=start, tol=1e-2, return_eigenvectors=False)[0]
     if lowest <= 0:
         raise NotConverged(
@@ -104,7 +102,8 @@ def require_stable(model: Ising, beta: float, m: Array) -> None:
     """The de Almeida–Thouless condition, which for SK without a field is beta < 1."""
     if (worst := reaction(model, beta) * np.mean((1 - m * m) ** 2, axis=-1).max()) >= 1:
         raise NotConverged(
-            f"the model is a spin glass at this beta (beta² times the mean of (1 - m²)² is {worst:.3g}), "
+            "the model is a spin glass at this beta (beta² times the mean of (1 - m²)² is "
+            f"{worst:.3g}), "
             "where the TAP free energy has no convex basin to trust; use method='auto'"
         )
 

@@ -72,7 +72,8 @@ class Plan:
         settle = 1 + int(np.log10(max(self.course.need.states / 1000, 1)) + 0.99)
         before = snapshot(mixer, beta)
         while True:
-            memory, rows, forgets = Memory(chains.model.n), [], True
+            memory, forgets = Memory(chains.model.n), True
+            rows: list[Array] = []
             while forgets and len(rows) < settle + max(self.rows, 1):
                 mixer.hold(beta, gap - 1)
                 if self.rows:
@@ -87,7 +88,9 @@ class Plan:
             gap += (gap + 1) // 2
 
     def review(self, model: Ising, runs: Runs, rng: np.random.Generator) -> Review:
-        beta, gap, spread = runs.betas[-1], max(gap for _, gap in runs.notes), runs.spread()
+        beta = runs.betas[-1]
+        gap = max(gap for _, gap in runs.notes)
+        spread = runs.spread()
         notes = {"gap": gap if gap < np.inf else None}
         if gap < np.inf and self.rows:
             states = runs.states[-1].rows[:1024, -1]

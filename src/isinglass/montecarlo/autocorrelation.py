@@ -55,7 +55,7 @@ def _time(lags: Array, alike: Array, apart: float) -> tuple[float, float, bool]:
 
 
 def measure(model: Ising, beta: float, rng: np.random.Generator) -> Autocorrelation:
-    """Follow the chains for twice as long each time, until the correlation has died in half of it."""
+    """Follow the chains for twice as long each time, until the correlation dies half way."""
     chains, length, result = Chains(model, _CHAINS, rng=rng), 32, None
     try:
         chains.follow(np.linspace(0, beta, length))

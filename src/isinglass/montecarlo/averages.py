@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -50,13 +51,13 @@ class ObservablesGoal:
         betas = self.need.betas
         found = parallel(lambda k: self._at(betas[k], states[k]), range(len(betas)))
         order, names = np.searchsorted(betas, self.betas), found[0][0]
-        values, errors = (
-            {name: np.array([found[k][0][name][part] for k in order]) for name in names}
-            for part in (0, 1)
-        )
+
+        def column(part: int) -> dict[str, Any]:
+            return {name: np.array([found[k][0][name][part] for k in order]) for name in names}
+
         result = Observables(
-            betas=self.betas, overlap_edges=self.edges, stderr=errors, method="", **values
-        )  # type: ignore[arg-type]
+            betas=self.betas, overlap_edges=self.edges, stderr=column(1), method="", **column(0)
+        )
         return result, max(shortfall for _, shortfall in found)
 
     def _at(self, beta: float, states: States) -> tuple[dict[str, tuple[Array, Array]], float]:
@@ -84,10 +85,8 @@ class ObservablesGoal:
         unit, gap = beta * model.scale, -np.log(min(unseen, 0.5))
         average, error = mean(energies, single, min(gap / unit, 1.0) if unit else 0.0)
         heat = mean((unit * (energies - average)) ** 2, single, min(gap, unit) ** 2)
-        second, fourth = (
-            mean(q**2, double, float(np.mean(q**2))),
-            mean(q**4, double, float(np.mean(q**4))),
-        )
+        second = mean(q**2, double, float(np.mean(q**2)))
+        fourth = mean(q**4, double, float(np.mean(q**4)))
         ratio = fourth[0] / max(second[0] ** 2, 1e-300)
         linear = (q**4 - 2 * ratio * second[0] * q**2) / max(second[0] ** 2, 1e-300) / 2
         bins = len(self.edges) - 1

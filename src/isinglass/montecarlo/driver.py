@@ -147,7 +147,7 @@ def solve(
 
 
 def _next(attempts: list[_Attempt]) -> _Attempt:
-    """The method that is furthest behind its share. The third waits until the second had a chance."""
+    """The method furthest behind its share. The third waits until the second had a chance."""
     ready = attempts if len(attempts) < 3 or attempts[1].rounds > 1 else attempts[:2]
     return min(
         ready, key=lambda attempt: (attempt.spent + attempt.next_cost) / _SHARES[attempt.name]
@@ -174,7 +174,7 @@ def _first_guess(model: Ising, goal: Goal, rng: np.random.Generator) -> Any:
 
 
 def _require_precision(model: Ising, need: Need) -> None:
-    """Refuse a model whose weak couplings matter but would be lost in the sums of its strong ones."""
+    """Refuse a model whose weak couplings matter, but would be lost in sums of strong ones."""
     rounding = 2e-16 * need.betas[-1] * model.scale * float(np.linalg.norm(model.strengths))
     if rounding > 1e-3:
         sizes = np.abs(np.concatenate([model.edges[2], model.h]))

@@ -49,7 +49,8 @@ class GlauberAnnealing:
 
     def sample(self, model: Ising, beta: float, size: int, rng: np.random.Generator) -> Samples:
         betas = self.schedule(model.n, beta)[1:]
-        notes, chains = self._start(model, beta, size * len(betas)), Chains(model, size, rng=rng)
+        notes = self._start(model, beta, size * len(betas))
+        chains = Chains(model, size, rng=rng)
         chains.glauber(betas, notes["updates"])
         return Samples.independent(model, chains.spins, beta, method=self.name, diagnostics=notes)
 
@@ -64,7 +65,7 @@ class GlauberAnnealing:
             energies = model.interaction(chains.spins)
             ratio, error = weights.log_of_mean(-step * energies)
             log_z.append(log_z[-1] + ratio)
-            energy.append(weights.normalised(-step * energies) @ energies)
+            energy.append(float(weights.normalised(-step * energies) @ energies))
             variance += error**2
         return LogPartition(
             value=log_z[-1] - beta * model.offset,

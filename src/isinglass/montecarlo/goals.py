@@ -29,11 +29,9 @@ class LogPartitionGoal:
         return Need(np.array([self.beta]), tol=self.tol)
 
     def assess(self, runs: Runs, rng: np.random.Generator) -> tuple[LogPartition, float]:
-        (value, error), (log_z, energy), offset = (
-            runs.log_partition(),
-            runs.curve(),
-            self.model.offset,
-        )
+        value, error = runs.log_partition()
+        log_z, energy = runs.curve()
+        offset = self.model.offset
         error = float(np.hypot(error, min(runs.rounding, self.tol / 2)))
         curve = Curve(runs.betas, log_z - runs.betas * offset, energy + offset)
         value -= self.beta * offset
@@ -53,7 +51,8 @@ def draw(states: States, size: int, rng: np.random.Generator) -> tuple[Array, Ar
 def effective_size(model: Ising, drawn: Array, energies: Array, run: Array) -> float:
     """The worst over energy, magnetisation and overlap, from the variance between runs."""
     size, counts = len(run), np.bincount(run)
-    runs, magnetisation = np.count_nonzero(counts), rows.magnetisation(drawn, model.n)
+    runs = int(np.count_nonzero(counts))
+    magnetisation = rows.magnetisation(drawn, model.n)
     if runs == size:
         return float(size)
     references = np.linspace(0, size - 1, _REFERENCES).astype(int)

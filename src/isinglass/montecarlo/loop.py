@@ -48,10 +48,8 @@ class Course:
 
     def learn(self, stages: list[Stages]) -> Profile:
         """The profile that these batches measured."""
-        (energy, variance, work, share), gaps = (
-            np.mean(stages, axis=0),
-            np.diff(self.edges) * self.profile.scale,
-        )
+        energy, variance, work, share = np.mean(stages, axis=0)
+        gaps = np.diff(self.edges) * self.profile.scale
         if not gaps.all():
             return self.profile
         # The variance is also the slope of the mean, which shows a jump that both ends miss.
@@ -86,7 +84,9 @@ def anneal(
     """
     runs, size = shape
     chains = Chains(model, runs * size, rng=rng)
-    mixer, edges, stages = mixer_for(chains, course.need.betas), course.edges, len(course.steps)
+    mixer = mixer_for(chains, course.need.betas)
+    edges = course.edges
+    stages = len(course.steps)
     energy = mixer.run(np.zeros(1), record=1)[0, 0]
     log_z = np.full(runs, model.n * np.log(2))
     stops = set(stages - 1 - np.searchsorted(-edges[:0:-1], -course.need.betas))

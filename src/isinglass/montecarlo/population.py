@@ -84,7 +84,9 @@ class Plan:
         return Review(runs, missed, not missed, diagnostics=notes)
 
     def revised(self, model: Ising, runs: Runs, shortfall: float) -> "Plan":
-        need, profile, spread = self.course.need, self.course.learn(runs.notes), runs.spread()
+        need = self.course.need
+        profile = self.course.learn(runs.notes)
+        spread = runs.spread()
         aim = min(0.6 * _SPREAD, 0.7 * self.runs * need.tol**2) / (3 if need.states else 1)
         growth = float(np.clip(spread / aim, 3, 12 if spread > _SPREAD else 64))
         if need.states:

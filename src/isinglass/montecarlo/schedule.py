@@ -18,7 +18,7 @@ _LEAST_DENSITY = 0.2  # so that a quiet range of beta, which may hide a transiti
 
 @dataclass(frozen=True)
 class Profile:
-    """Distance per unit of ``log(1 + beta / unit)``, and the energy's correlation time in sweeps."""
+    """Distance per unit of ``log(1 + beta / unit)``, and the energy's memory in sweeps."""
 
     unit: float
     grid: Array
@@ -32,13 +32,15 @@ class Profile:
         strongest = float(model.strengths.max(initial=0)) or 1.0
         unit = 1 / (strongest * model.scale)
         density = max(float(np.linalg.norm(model.strengths)) / strongest, 1.0)
-        grid, ones = np.linspace(0, np.log1p(min(beta / unit, 1e300)), _POINTS), np.ones(_POINTS)
+        grid = np.linspace(0, np.log1p(min(beta / unit, 1e300)), _POINTS)
+        ones = np.ones(_POINTS)
         return cls(unit, grid, density * ones, ones, 2 * np.sqrt(model.n + 1), model.scale)
 
     def measured(self, edges: Array, distances: Array, slowness: Array | None = None) -> "Profile":
         """The profile with the distances that a run saw between ``edges``."""
         gaps, middles = np.diff(edges), (edges[1:] + edges[:-1]) / 2
-        at, widths = np.log1p(middles / self.unit), np.maximum(gaps / (middles + self.unit), 1e-300)
+        at = np.log1p(middles / self.unit)
+        widths = np.maximum(gaps / (middles + self.unit), 1e-300)
         density = np.clip(distances / widths, _LEAST_DENSITY, self.most)
         times = self.slowness if slowness is None else np.interp(self.grid, at, slowness)
         return replace(self, density=np.interp(self.grid, at, density), slowness=times)

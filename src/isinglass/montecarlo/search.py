@@ -28,7 +28,7 @@ class Found(NamedTuple):
 
 @per_model
 def temperature_range(model: Ising) -> tuple[float, float]:
-    """A beta at which the spins begin to feel each other, and one at which nearly all are frozen."""
+    """A beta at which the spins begin to feel each other, and one that freezes nearly all."""
     strengths = np.sort(model.strengths[model.strengths > 0]) * model.scale
     if not len(strengths):
         return 1.0, 1.0
@@ -49,14 +49,16 @@ def _best(chains: Chains, energies: Array) -> Found:
 
 
 def _restarts(model: Ising, sweeps: int, size: int, rng: np.random.Generator) -> Found:
-    chains, betas = Chains(model, size, rng=rng, metropolis=True), cooling(model, sweeps)
+    chains = Chains(model, size, rng=rng, metropolis=True)
+    betas = cooling(model, sweeps)
     chains.follow(betas[:-1])
     return _best(chains, chains.anneal(betas[-1:])[0])
 
 
 def _population(model: Ising, sweeps: int, size: int, rng: np.random.Generator) -> Found:
     """Resampling, with weights tempered so that a small population keeps some variety."""
-    chains, betas = Chains(model, size, rng=rng, metropolis=True), cooling(model, sweeps)
+    chains = Chains(model, size, rng=rng, metropolis=True)
+    betas = cooling(model, sweeps)
     quick = size * sweeps * sweep_cost(model, size) < _QUICK  # too short to pay for finding blocks
     advance, before = chains.follow if quick else Mixer(chains).run, betas[0]
     for stage in np.array_split(betas, int(np.clip(sweeps // 8, 2, 128))):

@@ -36,7 +36,7 @@ class Tempering:
 
 
 class Trips(NamedTuple):
-    """From a batch's second half: round trips of each run, rejected swaps, and the drift of log Z."""
+    """From a batch's second half: each run's round trips, rejected swaps, and log Z's drift."""
 
     trips: Array
     rejection: Array
@@ -104,7 +104,9 @@ class Plan:
         wanted = min(self.steps, -(-2 * self.need.states // self.runs))
         moments = set(self.steps - 1 - np.arange(wanted) * self.steps // max(wanted, 1))
         stops = len(self.betas) - 1 - np.searchsorted(-self.betas[::-1], -self.need.betas)
-        rows, sums, mean, rejection = [], np.full((2, 2, runs, len(gaps)), -np.inf), 0.0, 0.0
+        rows, sums = [], np.full((2, 2, runs, len(gaps)), -np.inf)
+        mean: Array = np.zeros((runs, len(self.betas)))
+        rejection = np.zeros(len(gaps))
         for first in range(0, self.steps, _BLOCK):
             block = []
             for step in range(first, first + _BLOCK):
@@ -117,30 +119,26 @@ class Plan:
             bridge = np.stack([-gaps / 2 * energy[..., :-1], gaps / 2 * energy[..., 1:]])
             half = 2 * first // self.steps
             sums[half] = np.logaddexp(sums[half], weights.log_mean_exp(bridge, 2))
-            mean = mean + energy.mean(axis=1) * _BLOCK / self.steps
+            mean += energy.mean(axis=1) * _BLOCK / self.steps
             accepted = np.exp(np.minimum(gaps * np.diff(energy), 0)).mean(axis=(0, 1))
-            rejection = rejection + (1 - accepted) * _BLOCK / self.steps
+            rejection += (1 - accepted) * _BLOCK / self.steps
         ratios = np.subtract(*np.logaddexp(*sums))
         log_z = model.n * np.log(2) + np.cumsum(np.column_stack([np.zeros(runs), ratios]), axis=1)
         early, late = (sums[:, 0] - sums[:, 1]).sum(axis=-1)
-        note = Trips(
-            ladders.trips.reshape(runs, -1).mean(axis=1), np.asarray(rejection), late - early
-        )
+        note = Trips(ladders.trips.reshape(runs, -1).mean(axis=1), rejection, late - early)
         states = [
             States(np.stack(stop, axis=1).reshape(runs, -1, stop[0].shape[-1]), np.zeros(runs))
             for stop in zip(*(moment.swapaxes(0, 1) for moment in rows), strict=True)
         ]
         lowest = ladders.chains.rows()[[ladders.place[np.argmin(block[-1][:, -1]), -1]]]
-        betas, mean = self.betas, np.asarray(mean)
+        betas = self.betas
         if is_collapsed(model, self.need.betas):  # only the two ends are Gibbs laws
             last = ladders.chains.anneal(np.full(32, betas[-1]))[:, ladders.place[:, -1]].mean(
                 axis=0
             )
-            betas, log_z, mean = (
-                betas[[0, -1]],
-                log_z[:, [0, -1]],
-                np.column_stack([np.zeros(runs), last]),
-            )
+            betas = betas[[0, -1]]
+            log_z = log_z[:, [0, -1]]
+            mean = np.column_stack([np.zeros(runs), last])
         return Runs(betas, log_z, mean, states, lowest, ladders.chains.work, False, [note])
 
     def _lack_of_trips(self, runs: Runs) -> float:
@@ -151,7 +149,8 @@ class Plan:
 
     def review(self, model: Ising, runs: Runs, rng: np.random.Generator) -> Review:
         trips = float(np.mean(np.concatenate([note.trips for note in runs.notes])))
-        notes, lack = {"rungs": len(self.betas), "round_trips": trips}, self._lack_of_trips(runs)
+        notes = {"rungs": len(self.betas), "round_trips": trips}
+        lack = self._lack_of_trips(runs)
         if lack > 1:
             flaw = f"the replicas of a ladder made only {trips:.3g} round trips"
             return Review(runs, flaw, lack < 4, min(lack, 16), notes)

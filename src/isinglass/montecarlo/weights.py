@@ -41,10 +41,8 @@ def spread(log_weights: Array) -> float:
     The effective number of runs ignores runs of no weight, as it should, but it cannot show how
     bad things are when only a few count.
     """
-    variance, effective = (
-        float(np.var(log_weights, ddof=1)),
-        effective_runs(normalised(log_weights)),
-    )
+    variance = float(np.var(log_weights, ddof=1))
+    effective = effective_runs(normalised(log_weights))
     return (
         min(variance, 1.2 * math.log(len(log_weights) / effective))
         if effective >= 100
@@ -66,7 +64,9 @@ def log_of_mean(log_values: Array, controls: Array | None = None) -> tuple[float
 
     ``controls`` has a column for each variable of known mean zero whose noise is to be taken out.
     """
-    runs, value, variance = len(log_values), float(log_mean_exp(log_values)), spread(log_values)
+    runs = len(log_values)
+    value = float(log_mean_exp(log_values))
+    variance = spread(log_values)
     ratios = runs * normalised(log_values)
     if controls is None or variance > 1 or runs < 32 or not controls.std(axis=0).all():
         error = math.sqrt(np.var(ratios, ddof=1) / runs) * widening(effective_runs(ratios))

@@ -97,10 +97,8 @@ def _drain(
         while queues or flying:
             while queues and len(flying) < 2 * size:
                 queue = queues.popleft()
-                batch, queue.instances = (
-                    queue.instances[: queue.size].tolist(),
-                    queue.instances[queue.size :],
-                )
+                batch = queue.instances[: queue.size].tolist()
+                queue.instances = queue.instances[queue.size :]
                 flying[pool.submit(tasks.run_batch, function, queue.point, seed, batch)] = queue
                 queues.extend([queue] if len(queue.instances) else [])
             finished, lost = [], None

@@ -11,7 +11,7 @@ _PLACES = 241
 
 
 class Crossing(NamedTuple):
-    """``stderr`` combines the ``statistical`` error with an allowance for the ``drift`` with size."""
+    """``stderr`` combines the ``statistical`` error and the ``drift`` with size."""
 
     value: float
     stderr: float
@@ -20,15 +20,11 @@ class Crossing(NamedTuple):
 
 
 def _fit(sizes: Array, x: Array, values: Array) -> Array:
-    """The crossing for each row of ``values``: all points lie on one curve in (x - x_c) L^(1/nu)."""
-    span, weights = (
-        np.ptp(x),
-        1 / np.maximum(values[1:].std(axis=0), 1e-3 * np.ptp(values[0]) + 1e-300),
-    )
-    places, degree = (
-        np.linspace(x.min() - span / 2, x.max() + span / 2, _PLACES),
-        min(len(np.unique(x)) - 1, 3),
-    )
+    """The crossing for each row of ``values``, which lie on one curve in (x - x_c) L^(1/nu)."""
+    span = np.ptp(x)
+    weights = 1 / np.maximum(values[1:].std(axis=0), 1e-3 * np.ptp(values[0]) + 1e-300)
+    places = np.linspace(x.min() - span / 2, x.max() + span / 2, _PLACES)
+    degree = min(len(np.unique(x)) - 1, 3)
     misfit = np.full((len(places), len(values)), np.inf)
     for exponent in _EXPONENTS:
         scaled = (x - places[:, None]) / span * (sizes / sizes.max()) ** exponent

@@ -15,7 +15,7 @@ _STATES = 256  # of an instance; the noise between instances is larger than what
 
 
 def _nishimori(edges: int, p: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """Comparisons of hidden signs that are all +1, which loses nothing, and the posterior's beta."""
+    """Comparisons of signs that are all +1, which loses nothing, and the posterior's beta."""
     return np.where(rng.random(edges) < p, -1.0, 1.0), float(np.log((1 - p) / p) / 2)
 
 
@@ -27,10 +27,8 @@ def _strip(size: int) -> tuple[np.ndarray, np.ndarray, Any]:
     """
     sites = np.arange(size * (size - 1)).reshape(size, size - 1)
     i, j = grid_edges(sites.shape, periodic=False)
-    i, j = (
-        np.concatenate([i, sites[:, 0], sites[:, -1]]),
-        np.append(j, np.full(2 * size, sites.size)),
-    )
+    i = np.concatenate([i, sites[:, 0], sites[:, -1]])
+    j = np.append(j, np.full(2 * size, sites.size))
     return i, j, kacward.embed(Ising.from_edges(i, j, 1.0))
 
 

@@ -65,7 +65,8 @@ def spin_glass(
     The lattices are periodic; ``dim`` 0 means the SK model with ``sizes`` spins. One task takes an
     instance through all ``betas``. ``options`` are those of `run`.
     """
-    dim, values = count(dim, "dim", least=0), np.unique(beta_array(betas, "betas")).tolist()
+    dim = count(dim, "dim", least=0)
+    values = np.unique(beta_array(betas, "betas")).tolist()
     models.lattice(2, couplings=couplings)  # so that a wrong name fails once, and not in every task
     settings = {"study": "glass", "dim": dim, "couplings": couplings, "betas": values}
     function = partial(physics.glass, dim, couplings, values)

@@ -78,7 +78,7 @@ class Study:
         raise InputError(f"the tasks at {point} returned different names or shapes; see to_csv")
 
     def rows(self, *, skip_failed: bool = False) -> list[dict[str, Any]]:
-        """For each point: its parameters, counts of tasks, and each value's mean and ``_stderr``."""
+        """For each point: parameters, counts of tasks, and each value's mean and ``_stderr``."""
         rows = []
         for point in self.points:
             values, failed = self.values(point, skip_failed=True), self.failed(point)

@@ -62,7 +62,8 @@ def points(grid: Grid) -> list[Point]:
         isinstance(point, Mapping) and point.keys() == listed[0].keys() for point in listed
     ):
         raise InputError(
-            "the grid must be {name: values}, or a list of points with the same names, and not empty"
+            "the grid must be {name: values}, or a list of points with the same names, "
+            "and not empty"
         )
     return list({canonical(dict(point)): dict(point) for point in listed}.values())
 
@@ -75,7 +76,7 @@ def identity(function: Callable[..., Any]) -> dict[str, Any]:
             "arguments": json.loads(json.dumps(bound, default=_describe))
         }
     try:
-        source = ast.dump(ast.parse(textwrap.dedent(inspect.getsource(function))))
+        source = ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function))))
     except (OSError, TypeError, SyntaxError):  # typed at a prompt, or a lambda within a line
         source = ""
     is_lambda = getattr(function, "__name__", "") == "<lambda>"

@@ -24,8 +24,8 @@ class Blocks:
     """Tiles of side ``scale``, and a joint of a third of that across each face between two.
 
     A block is a tile with its joints, so a site in a joint lies in two blocks. Each such place of a
-    site in a block is a *copy*: copies 0 to n - 1 are the sites in their own tiles, and the rest are
-    the joints' sites in the neighbouring block.
+    site in a block is a *copy*: copies 0 to n - 1 are the sites in their own tiles, and the rest
+    are the joints' sites in the neighbouring block.
     """
 
     shape: tuple[int, ...]
@@ -54,11 +54,9 @@ class Blocks:
         """Each copy's site, its block, and its joint or -1."""
         sites = np.arange(np.prod(self.shape)).reshape(self.shape)
         tiles = np.ix_(*(np.arange(len(cuts) - 1).repeat(np.diff(cuts)) for cuts in self.cuts))
-        tile, joint, half = (
-            np.ravel_multi_index(tiles, self.grid).ravel(),
-            np.full(sites.size, -1),
-            self.scale // 6,
-        )
+        tile = np.ravel_multi_index(tiles, self.grid).ravel()
+        joint = np.full(sites.size, -1)
+        half = self.scale // 6
         for link, (a, b) in enumerate(zip(*self.links, strict=True)):
             corners = zip(
                 self.cuts,
@@ -110,20 +108,19 @@ class Blocks:
 class SideSplit:
     """Independent copies of the side information for the blocks (step 2).
 
-    For each of its neighbours a block looks at all its pairs with weight t, and with weight 1 - t at
-    those within their joint and those outside it. Those looks merge into one Gaussian a pair. Their
-    signal-to-noise ratios over all blocks must not exceed the data's, which fixes the blocks' eta.
+    For each of its neighbours a block looks at all its pairs with weight t, and with weight
+    1 - t at those within their joint and those outside it. Those looks merge into one Gaussian a
+    pair. Their signal-to-noise ratios over all blocks must not exceed the data's, which fixes the
+    blocks' eta.
     """
 
     def __init__(
         self, blocks: Blocks, side: SideInformation, t: float, rng: np.random.Generator
     ) -> None:
-        self.blocks, self.side, self.t, self.seeds = (
-            blocks,
-            side,
-            t,
-            rng.integers(2**63, size=3).tolist(),
-        )
+        self.blocks = blocks
+        self.side = side
+        self.t = t
+        self.seeds = rng.integers(2**63, size=3).tolist()
         (_, block, joint), ends = blocks.copies, np.stack(blocks.links)
         self._size = np.bincount(block)
         self._joint_size = np.append(np.bincount(joint[blocks.n :], minlength=ends.shape[1]), 0)
@@ -131,11 +128,9 @@ class SideSplit:
         self._outside = np.bincount(
             ends.ravel(), (1 / (self._size[ends] - self._joint_size[:-1])).ravel(), len(self._size)
         )
-        joints, everyone, core = (
-            np.arange(ends.shape[1]),
-            np.arange(len(self._size)),
-            np.full(len(self._size), -1),
-        )
+        joints = np.arange(ends.shape[1])
+        everyone = np.arange(len(self._size))
+        core = np.full(len(self._size), -1)
         most = max(
             self._weight(ends, joints, joints).sum(axis=0).max(initial=0),
             self._weight(everyone, core, core).max(),
@@ -154,17 +149,13 @@ class SideSplit:
         return self.t * self._faces[block] / self._size[block] + (1 - self.t) * parts
 
     def couplings(self, u: Array, v: Array) -> Array:
-        """For pairs of copies in one block: Y_k = a_k Y + G_k - a_k Σ a_m G_m, times its root SNR."""
-        (site, block, joint), (first, second) = (
-            self.blocks.copies,
-            (np.append(end, 0) for end in self.blocks.links),
-        )
+        """For pairs of copies in a block: Y_k = a_k Y + G_k - a_k Σ a_m G_m, times root SNR."""
+        site, block, joint = self.blocks.copies
+        first, second = (np.append(end, 0) for end in self.blocks.links)
         low, high = np.minimum(site[u], site[v]), np.maximum(site[u], site[v])
         shared, unit = (joint[u] == joint[v]) & (joint[u] >= 0), self.eta / (self.side.snr or 1)
-        twin, is_second = (
-            first[joint[u]] + second[joint[u]] - block[u],
-            shared & (block[u] == second[joint[u]]),
-        )
+        twin = first[joint[u]] + second[joint[u]] - block[u]
+        is_second = shared & (block[u] == second[joint[u]])
         own = np.sqrt(unit * self._weight(block[u], joint[u], joint[v]))
         other = np.sqrt(
             unit * shared * self._weight(np.where(shared, twin, block[u]), joint[u], joint[v])
@@ -192,7 +183,7 @@ def sample_blocks(
     split: SideSplit | None,
     rng: np.random.Generator,
 ) -> BlockSamples:
-    """One posterior sample of each block, from that block's data alone, many side by side (step 3)."""
+    """One posterior sample of each block, from its data alone, many side by side (step 3)."""
     (i, j, y), block = blocks.inner_edges(data), blocks.copies[1]
     spins = np.empty(len(block), np.int8)
     for members in _batches(block, split is not None):
@@ -204,7 +195,9 @@ def sample_blocks(
             terms.append((u, v, split.couplings(u, v)))  # type: ignore[union-attr]
             checkpoint()
         u, v, w = map(np.concatenate, zip(*terms, strict=True))
-        u, v, near = np.searchsorted(copies, u), np.searchsorted(copies, v), len(terms[0][0])
+        u = np.searchsorted(copies, u)
+        v = np.searchsorted(copies, v)
+        near = len(terms[0][0])
         model = Ising.from_edges(u, v, w, np.zeros(len(copies)))
         spins[copies] = posterior.one_sample(
             model, u[:near].astype(np.int32), v[:near].astype(np.int32), rng

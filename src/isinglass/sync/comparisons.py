@@ -154,13 +154,13 @@ class Comparisons(Labelled):
         )
 
     def beta(self, p: float) -> float:
-        """The inverse of `noise`: for ±1 data, the Nishimori temperature ``log((1 - p) / p) / 2``."""
+        """The inverse of `noise`: for ±1 data, Nishimori's ``log((1 - p) / p) / 2``."""
         if not 0 <= real(p, "p") <= 0.5:
             raise InputError(f"p is {p}; it must lie from 0 to 0.5 (if most are wrong, negate y)")
         return increasing_root(lambda beta: p - self.noise(beta), self.certain_beta)
 
     def per_item(self, values: Any, name: str) -> Array:
-        """A vector from ``{label: value}``, with 0 for the rest, or from one value for each item."""
+        """A vector from ``{label: value}``, with 0 for the rest, or from a value for each."""
         if hasattr(values, "items"):
             vector = np.zeros(self.n)
             vector[self.index(list(values.keys()))] = real_array(
@@ -178,17 +178,17 @@ class Comparisons(Labelled):
 
     def pinned(self, known: Known) -> Array:
         signs = self.per_item(known, "known")
-        if (wrong := ~np.isin(signs, (-1, 0, 1))).any() or (
-            hasattr(known, "items") and np.count_nonzero(signs) < len(known)
-        ):  # type: ignore[arg-type]
+        wrong = ~np.isin(signs, (-1, 0, 1))
+        if wrong.any() or (isinstance(known, Mapping) and np.count_nonzero(signs) < len(known)):
             place = f" at {self.labels[int(np.argmax(wrong))]!r}" if wrong.any() else ""
             raise InputError(f"known has a value{place} that is not -1 or +1")
         return signs.astype(np.int8)
 
     def posterior(self, p: float, *, known: Known = None, prior_log_odds: Priors = None) -> Ising:
         """The posterior of the hidden signs, as a model whose Gibbs law at beta = 1 it is."""
-        pinned, h = self.pinned(known), self.per_item(prior_log_odds, "prior_log_odds") / 2
-        fixed = {self.labels[k]: pinned[k] for k in np.flatnonzero(pinned)}
+        pinned = self.pinned(known)
+        h = self.per_item(prior_log_odds, "prior_log_odds") / 2
+        fixed = self.by_label(pinned)
         return Ising(self.couplings(self.beta(p), 1.0), h, labels=self.labels, fixed=fixed)
 
     def couplings(self, factor: float, side_factor: float) -> ListedCouplings:

@@ -34,10 +34,8 @@ class Draws:
     def unlike(self, i: Array, j: Array, chosen: Array | None = None) -> tuple[Array, int]:
         """In how many of the samples each pair of sites differs, and of how many."""
         chosen = np.ones(8 * self.words.shape[1], bool) if chosen is None else chosen
-        counts, ends = (
-            np.empty(len(i), np.int32),
-            (end.astype(np.int32, copy=False) for end in (i, j)),
-        )
+        counts = np.empty(len(i), np.int32)
+        ends = (end.astype(np.int32, copy=False) for end in (i, j))
         alignment.count_unlike(self.words, *ends, self.mask(chosen), counts)
         checkpoint()
         return counts, 8 * int(chosen.sum())
@@ -79,10 +77,9 @@ class Draws:
 
     def coherence(self, means: Array) -> float:
         """The overlap of samples from different families, over that of samples from one."""
-        families = np.unique(self.family) if self.family is not None else []
-        if len(families) < 2:
+        if self.family is None or len(families := np.unique(self.family)) < 2:
             return 1.0
-        size = 8 * len(self.family) / len(families)  # type: ignore[arg-type]
+        size = 8 * len(self.family) / len(families)
         own = float(np.mean([np.mean(self.means(self.family == k) ** 2) for k in families]))
         between = (len(families) * float(np.mean(means**2)) - own) / (len(families) - 1)
         within = (size * own - 1) / (size - 1)
@@ -94,14 +91,11 @@ class Draws:
         With few families, a mean looks surer than it is, since its sign was chosen to fit them.
         So each family in turn plays the truth against the signs of the others.
         """
-        families = np.unique(self.family) if self.family is not None else []
-        if len(families) < 2:
+        if self.family is None or len(families := np.unique(self.family)) < 2:
             return (1 + np.abs(means)) / 2
         stride = max(1, self.n // 2**16)
-        few, totals = (
-            Draws(np.vstack([self.words[:-1:stride], self.words[-1:]]), self.family),
-            np.zeros((3, _BINS)),
-        )
+        few = Draws(np.vstack([self.words[:-1:stride], self.words[-1:]]), self.family)
+        totals = np.zeros((3, _BINS))
         for k in families:
             own = few.means(self.family == k)
             others = (len(families) * means[::stride] - own) / (len(families) - 1)

@@ -23,21 +23,19 @@ def synchronize_blocks(
     grid: tuple[int, ...], y: Array, kappa: int, vote: bool, rng: np.random.Generator
 ) -> tuple[Array, list[Level]]:
     """``y`` has a sign for each edge of the grid of blocks, in the order of `grid_edges`."""
-    (i, j), place = grid_edges(grid, periodic=False), np.indices(grid).reshape(len(grid), -1)
+    i, j = grid_edges(grid, periodic=False)
+    place = np.indices(grid).reshape(len(grid), -1)
     signs, levels = np.ones(place.shape[1], np.int8), list[Level]()
     while max(grid) > 1:
-        owner, side = (
-            np.ravel_multi_index(tuple(place), grid),
-            2 * kappa * (len(levels) + 1) ** 2 + 1,
-        )
+        owner = np.asarray(np.ravel_multi_index(tuple(place), grid))
+        side = 2 * kappa * (len(levels) + 1) ** 2 + 1
         # Every edge of a face votes on the sign between its two blocks of this level.
-        votes, axis = (
-            np.zeros((len(grid), np.prod(grid))),
-            np.argmax(place[:, i] != place[:, j], axis=0),
-        )
+        votes = np.zeros((len(grid), np.prod(grid)))
+        axis = np.argmax(place[:, i] != place[:, j], axis=0)
         np.add.at(votes, (axis, owner[i]), y * signs[i] * signs[j] * (owner[i] != owner[j]))
         above = tuple(-(-size // side) for size in grid)
-        parent = np.ravel_multi_index(tuple(np.indices(grid).reshape(len(grid), -1) // side), above)
+        corners = np.indices(grid).reshape(len(grid), -1) // side
+        parent = np.asarray(np.ravel_multi_index(tuple(corners), above))
         own, level = _one_level(grid, signs_or_coins(votes, rng), parent, vote, rng)
         signs, place, grid = signs * own[owner], place // side, above
         levels.append(level)
@@ -49,7 +47,10 @@ def _one_level(
 ) -> tuple[Array, Level]:
     """``y[axis, block]`` compares a block with the next along that axis."""
     n, place = len(parent), np.indices(grid).reshape(len(grid), -1)
-    strides, suspect, quartets, incoherent = n // np.cumprod(grid), np.zeros(n, bool), 0, 0
+    strides = n // np.cumprod(grid)
+    suspect = np.zeros(n, bool)
+    quartets = 0
+    incoherent = 0
     for a, b in itertools.combinations(range(len(grid)), 2):
         u = np.flatnonzero((place[a] < grid[a] - 1) & (place[b] < grid[b] - 1))
         u = u[parent[u] == parent[u + strides[a] + strides[b]]]

@@ -67,7 +67,8 @@ class Matching:
         data = problem.data
         if data.shape is None or len(data.shape) != 2 or data.periodic:
             raise InputError(
-                "matching needs an open (not periodic) 2D lattice, from from_lattice; use method='auto'"
+                "matching needs an open (not periodic) 2D lattice, from from_lattice; "
+                "use method='auto'"
             )
         if not problem.is_plain or problem.pinned.any():
             raise InputError(

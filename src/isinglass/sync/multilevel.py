@@ -73,7 +73,8 @@ def solve(graph: Graph, beta: float, rng: np.random.Generator) -> Array:
     """
     levels, noise = [], 1 + _NOISE * rng.random(8192, np.float32)
     while len(graph.weights):
-        partner, (weight, share) = np.empty(graph.n, np.int32), np.empty((2, graph.n), np.float32)
+        partner = np.empty(graph.n, np.int32)
+        weight, share = np.empty((2, graph.n), np.float32)
         contraction.best_edges(tuple(graph), noise, partner, weight, share)
         if not (rank := int(np.ceil(_SHARE * np.count_nonzero(share)))):
             break

@@ -29,7 +29,8 @@ def from_squares(data: Comparisons) -> float | None:
                 ]
             )
         squares = sides[0] * sides[1]
-        total, count = total + int(squares.sum(dtype=np.int64)), count + np.count_nonzero(squares)
+        total += int(squares.sum(dtype=np.int64))
+        count += int(np.count_nonzero(squares))
     mean = total / max(count, 1)
     if mean <= 0 or np.sqrt((1.01 - mean**2) / count) / (8 * mean**0.75) > _PRECISE:
         return None
@@ -89,7 +90,7 @@ def from_cooling(problem: Problem, rng: np.random.Generator) -> float:
 
 
 def glass_beta(problem: Problem) -> float:
-    """A little past where random signs on a tree of these degrees would freeze; 0 if they never do."""
+    """A little past where random signs on a tree of these degrees freeze; 0 if they never do."""
     (i, j, _), (sizes, counts) = problem.present, problem.data.sizes
     degrees = np.bincount(np.append(i, j)).astype(float)
     branching = degrees @ (degrees - 1) / max(degrees.sum(), 1)
@@ -109,10 +110,8 @@ def better_exponent(problem: Problem, words: Array) -> float:
     """
     stride = max(1, len(problem.present[0]) // 2**16)
     i, j, y = (column[::stride] for column in problem.present)
-    agreed, sizes = (
-        np.sign(y) * Draws(problem.expand(words)).products(i, j),
-        np.abs(y) / np.abs(y).mean(),
-    )
+    agreed = np.sign(y) * Draws(problem.expand(words)).products(i, j)
+    sizes = np.abs(y) / np.abs(y).mean()
 
     def likelihood(exponent: float) -> float:
         x = sizes**exponent

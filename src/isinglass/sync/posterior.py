@@ -1,7 +1,7 @@
 """Samples of a planted model: exact where that is cheap, and else by the recipe, with more effort
 the more its solves disagree."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from . import recipe
 from .draws import Draws, with_reference
 from .recipe import Effort, Task
 
-_QUICK, _LONG, _LONGER = Effort(120, 8, 40, 256), Effort(1000, 8, 400), Effort(2000, 8, 600)
+_QUICK = Effort(120, 8, 40, 256)
+_LONG = Effort(1000, 8, 400)
+_LONGER = Effort(2000, 8, 600)
 _MANY = Effort(300, 64, 800)  # past the threshold, where there is only doubt to measure
 _SETTLED, _SLOW, _DISORDERED = 0.9, 0.7, 0.42  # of the solves' coherence
 _LEAST_WORK, _MOST_WORK = 2e8, 8e10
@@ -44,16 +46,10 @@ def exact_width(n: int) -> int:
 
 
 def exact_words(
-    piece: choice.Piece,
-    counts: Array,
-    at: Callable[[int], tuple[Ising, float]],
-    rng: np.random.Generator,
+    piece: choice.Piece, laws: Iterable[tuple[Ising, float, int]], rng: np.random.Generator
 ) -> Array:
-    """``counts[k]`` samples of the piece in the model, and at the beta, that ``at(k)`` gives."""
-    drawn = []
-    for k in np.flatnonzero(counts):
-        model, beta = at(int(k))
-        drawn.append(piece.solver.for_model(model).sample(beta, int(counts[k]), rng))
+    """Samples of the piece's graph: for each (model, beta, count) of ``laws``, that many."""
+    drawn = [piece.solver.for_model(model).sample(beta, size, rng) for model, beta, size in laws]
     return rows.pack(np.vstack(drawn).T)
 
 
@@ -126,7 +122,7 @@ def one_sample(model: Ising, i: Array, j: Array, rng: np.random.Generator) -> Ar
     for piece in pieces:
         spins[piece.sites] = piece.solver.sample(1.0, 1, rng)[0]
     if len(hard):
-        part = model if len(hard) == model.n else model.subset(hard)
+        part = model.part(hard)
         task = Task(part, 1.0, near_pairs(part, i, j, hard, model.n))
         sweeps = int(np.clip(3e9 / task.work(Effort(1, 0, 0, 64)), 60, 600))
         chains, _ = recipe.solve(task, Effort(sweeps // 2, 1, 0, 64), rng)

@@ -82,7 +82,7 @@ class Problem:
         return len(self._tied[0]) - self.data.n - 1 + self.consistent.size if self.consistent else 1
 
     def expand(self, words: Array) -> Array:
-        """Samples of the free signs, as `Draws` holds them: with the known ones and the last row."""
+        """Samples of the free signs, with the known ones and the last row that `Draws` holds."""
         full = np.empty((self.data.n + 1, words.shape[1]), np.uint64)
         fixed = np.append(self.pinned, 1)
         full[fixed > 0], full[fixed < 0], full[self.free] = ~np.uint64(0), 0, words
@@ -94,6 +94,6 @@ class Problem:
         return float(counts @ np.logaddexp(beta * sizes, -beta * sizes))
 
     def expected_fit(self, beta: float) -> float:
-        """The mean of Σ y θθ' over the noise; the posterior mean equals it at the likeliest beta."""
+        """The mean of Σ y θθ' over the noise, and over the posterior at the likeliest beta."""
         sizes, counts = self.data.sizes
         return float(counts @ (sizes * np.tanh(beta * sizes)))

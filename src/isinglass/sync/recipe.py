@@ -32,7 +32,7 @@ class Effort(NamedTuple):
 
 
 class Task(NamedTuple):
-    """The posterior is ``model`` at ``beta``; ``edges`` are the near pairs, by which to contract."""
+    """The posterior is ``model`` at ``beta``; ``edges`` are the near pairs, to contract by."""
 
     model: Ising
     beta: float
@@ -47,9 +47,10 @@ class Task(NamedTuple):
 
 
 def ordering_beta(model: Ising, beta: float) -> float:
-    """Where a tree with the model's mean degree orders, if the data are right as often as beta says."""
+    """Where a tree of the model's mean degree orders, if the data are as good as beta says."""
     sizes = np.abs(model.edges[2])
-    branching, sizes = 2 * len(sizes) / model.n - 1, sizes[:: max(1, len(sizes) // 10_000)]
+    branching = 2 * len(sizes) / model.n - 1
+    sizes = sizes[:: max(1, len(sizes) // 10_000)]
     trials = beta * np.geomspace(1e-3, 1, 256)
     order = (
         branching * np.tanh(np.outer(trials, sizes)) @ np.tanh(beta * sizes) / max(len(sizes), 1)
@@ -63,7 +64,7 @@ def solve(task: Task, effort: Effort, rng: np.random.Generator) -> tuple[Chains,
     chains, n = Chains(model, task.lanes(effort), rng=rng), model.n
     typical = float(np.median(np.abs(model.edges[2]))) if len(i) else model.scale
     warm = np.minimum(np.multiply(_WARM, ordering_beta(model, beta)), min(beta, 1.2 / typical))
-    chains.follow(np.linspace(*warm, effort.sweeps))
+    chains.follow(np.linspace(warm[0], warm[1], effort.sweeps))
     snapshots = [chains.words()]
     while 64 * len(snapshots) * snapshots[0].shape[1] < 512:  # few chains need less thermal noise
         chains.sweep(warm[1], 4)

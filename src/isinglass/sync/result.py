@@ -56,7 +56,7 @@ class Synchronization(Result):
         )
 
     def agreement(self, pairs: Iterable[tuple[Hashable, Hashable]]) -> Array:
-        """The chance that the two items of each pair have the same sign, from the joint posterior."""
+        """The chance that each pair of items has the same sign, from the joint posterior."""
         if self._draws is None:
             raise InputError(f"the method {self.method!r} has no posterior; use method='auto'")
         problem, (i, j) = self._problem, self._problem.data.index_pairs(pairs).T

@@ -66,10 +66,8 @@ class SideInformation:
     def values(self, u: Array, v: Array) -> Array:
         """Y for any pairs of distinct sites; NaN for those out of reach, or not measured."""
         apart = np.subtract(np.unravel_index(u, self.shape), np.unravel_index(v, self.shape))
-        near, values = (
-            np.flatnonzero(np.abs(apart).max(axis=0) <= self.reach),
-            np.full(len(u), np.nan),
-        )
+        near = np.flatnonzero(np.abs(apart).max(axis=0) <= self.reach)
+        values = np.full(len(u), np.nan)
         values[near] = self.look_up(np.minimum(u, v)[near], np.maximum(u, v)[near])
         return values
 

@@ -54,11 +54,10 @@ def sample(problem: Problem, p: float | None, rng: np.random.Generator) -> Itera
         model, at = problem.model(beta)
     for draws in posterior.improving(_task(problem, model, at, hard), rng):
         words = np.empty((model.n, draws.words.shape[1]), np.uint64)
-        words[hard], size = draws.words[:-1], np.array([64 * words.shape[1]])
+        words[hard] = draws.words[:-1]
         for piece in pieces:
-            words[piece.sites] = posterior.exact_words(
-                piece, size, lambda _, k=piece: (_part(model, k), at), rng
-            )  # type: ignore[misc]
+            law = model.part(piece.sites), at, 64 * words.shape[1]
+            words[piece.sites] = posterior.exact_words(piece, [law], rng)
         yield Posterior(
             Draws(problem.expand(words), draws.family),
             data.noise(beta) if p is None else p,
@@ -66,12 +65,8 @@ def sample(problem: Problem, p: float | None, rng: np.random.Generator) -> Itera
         )
 
 
-def _part(model: Ising, piece: choice.Piece) -> Ising:
-    return model if len(piece.sites) == model.n else model.subset(piece.sites)
-
-
 def _task(problem: Problem, model: Ising, beta: float, sites: Array) -> recipe.Task:
-    part, data = model if len(sites) == model.n else model.subset(sites), problem.data
+    part, data = model.part(sites), problem.data
     if data.side is None:
         return recipe.Task(part, beta, part.edges[:2])
     return recipe.Task(
@@ -102,10 +97,11 @@ def _exactly(
 
     def part(piece: choice.Piece, beta: float) -> tuple[Ising, float]:
         model, at = problem.model(beta)
-        return piece.model if problem.is_plain else _part(model, piece), at
+        return piece.model if problem.is_plain else model.part(piece.sites), at
 
     def log_z(beta: float) -> float:
-        (model, at), parts = problem.model(beta), [part(piece, beta)[0] for piece in pieces]
+        model, at = problem.model(beta)
+        parts = [part(piece, beta)[0] for piece in pieces]
         each = (
             piece.solver.for_model(own).log_partition(at)
             for piece, own in zip(pieces, parts, strict=True)
@@ -124,9 +120,8 @@ def _exactly(
     words = np.empty((len(problem.free), posterior.exact_width(data.n)), np.uint64)
     counts = rng.multinomial(64 * words.shape[1], weights)
     for piece in pieces:
-        words[piece.sites] = posterior.exact_words(
-            piece, counts, lambda k, own=piece: part(own, betas[k]), rng
-        )  # type: ignore[misc]
+        laws = ((*part(piece, float(betas[k])), int(counts[k])) for k in np.flatnonzero(counts))
+        words[piece.sites] = posterior.exact_words(piece, laws, rng)
     return Posterior(Draws(problem.expand(words)), p, "exact")
 
 
@@ -139,9 +134,9 @@ def lattice_noise(data: Comparisons, rng: np.random.Generator) -> float:
 
 
 def _estimate(problem: Problem, rng: np.random.Generator) -> tuple[float, Array]:
-    """Expectation maximisation, on chains that a solve has freed of their walls; and their words."""
+    """Expectation maximisation on chains that a solve has freed of walls; and their words."""
     cooled, sites = noise.from_cooling(problem, rng), np.arange(len(problem.free))
-    # Without short cycles, the data show their order only once they are as cold as a glass would be.
+    # Without short cycles, the data show their order only once they are as cold as a glass.
     beta = max(cooled, noise.glass_beta(problem))
     task = _task(problem, *problem.model(beta), sites)
     chains, _ = recipe.solve(task, recipe.Effort(120, 2, 0, 64), rng)
