@@ -155,6 +155,24 @@ def plumbing(folder):
         )
 
 
+def training_step():
+    rng = np.random.default_rng()
+    W, a, b = rng.normal(0, 0.05, (784, 500)), rng.normal(0, 1, 784), rng.normal(0, 1, 500)
+    visible = rng.integers(2, size=(100, 784)).astype(float)
+    chains = ig.Chains(ig.models.rbm(W, a, b, units="binary"), 100, workers=1)
+
+    def ours():
+        chains.set_model(ig.models.rbm(W, a, b, units="binary"))
+        chains.sweep(1.0)
+
+    def gibbs():
+        hidden = (rng.random((100, 500)) < 1 / (1 + np.exp(-visible @ W - b))).astype(float)
+        visible[:] = rng.random((100, 784)) < 1 / (1 + np.exp(-hidden @ W.T - a))
+
+    job = "784×500 RBM, 100 chains: `rbm`, `set_model` and a sweep"
+    row(job, best_of(200, ours), "a Gibbs step in NumPy", best_of(200, gibbs))
+
+
 def busy(rng):
     stop = time.perf_counter() + 1e-3
     while time.perf_counter() < stop:
@@ -174,4 +192,5 @@ if __name__ == "__main__":
         growth()
         mean_field()
         plumbing(Path(scratch))
+        training_step()
         study(Path(scratch))

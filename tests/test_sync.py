@@ -94,7 +94,7 @@ def test_a_4x4_grid_agrees_with_enumeration(anchors, exact, monkeypatch):
     ],
 )
 def test_recovery_noise_and_calibration(shape, p, least, slack):
-    cases = [planted(shape, p, rng=seed) for seed in range(4)]
+    cases = [planted(shape, p, rng=seed) for seed in range(8)]
     runs = [(ig.synchronize(data, rng=0), truth) for data, truth in cases]
     assert np.mean([score(found.signs, truth) for found, truth in runs]) >= least
     assert (
