@@ -120,13 +120,14 @@ class Elimination:
     ) -> Array:
         n, (_, odds) = self.model.n, self._forward(terms, states=True, maximise=rng is None)
         spins = np.empty((size, n), np.int8)
-        step = max(1, 2**20 // n)
+        step = max(4, 2**20 // n)
         rank = np.argsort(self.order)
         for start in range(0, size, step):
-            part = spins[start : start + step]
+            part = np.empty((n, min(step, size - start)), np.int8)
             noise = rng.logistic(size=part.shape) if rng else np.zeros(part.shape)
-            elimination.choose(self._tree, terms, odds, noise, part)
-            part[:] = part[:, rank]
+            entries = np.empty(part.shape[1], np.int64)
+            elimination.choose(self._tree, terms, odds, noise, part, entries)
+            spins[start : start + step] = part[rank].T
             checkpoint()
         return spins
 

@@ -181,15 +181,23 @@ def backward(
 
 
 @kernel
-def choose(tree: Any, model: Any, odds: Any, noise: Any, spins: Any) -> None:
-    """Set each site, last to first, up if its log odds given its scope exceed its noise."""
+def choose(tree: Any, model: Any, odds: Any, noise: Any, spins: Any, entries: Any) -> None:
+    """Set ``spins[site, row]``, last site first, up if its log odds exceed its noise.
+
+    Rows are the inner loop, so that their look-ups in a table that is not in the cache overlap.
+    """
     starts, scopes, first_child, _ = tree
     weights, h = model
-    for row in range(len(spins)):
-        for site in range(spins.shape[1] - 1, -1, -1):
-            entry, field = 0, h[site]
-            for k in range(starts[site], starts[site + 1]):
-                entry |= (spins[row, scopes[k]] > 0) << (k - starts[site])
-                field += weights[k] * spins[row, scopes[k]]
-            log_odds = 2 * field if first_child[site] < 0 else odds[0][odds[1][site] + entry]
-            spins[row, site] = 2 * (log_odds > noise[row, site]) - 1
+    for site in range(len(spins) - 1, -1, -1):
+        own, threshold = spins[site], noise[site]
+        entries[:] = odds[1][site]
+        for k in range(starts[site], starts[site + 1]):
+            other = spins[scopes[k]]
+            if first_child[site] < 0:  # a leaf has no table: its field gives its odds
+                for row in range(len(own)):
+                    threshold[row] -= 2 * weights[k] * other[row]
+            for row in range(len(own)):
+                entries[row] += (other[row] > 0) << (k - starts[site])
+        for row in range(len(own)):
+            log_odds = 2 * h[site] if first_child[site] < 0 else odds[0][entries[row]]
+            own[row] = 2 * (log_odds > threshold[row]) - 1
