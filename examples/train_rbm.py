@@ -7,13 +7,13 @@ from _figure import SMALL, curve, figure
 
 import isinglass as ig
 
-VISIBLE, HIDDEN, RATE = 16, 16, 0.02
+VISIBLE, HIDDEN, RATE, DECAY = 16, 16, 0.02, 0.01
 rng = np.random.default_rng(0)
 bars = np.array(list(itertools.product([-1, 1], repeat=4)))[:, None, :].repeat(4, axis=1)
 data = np.unique(np.vstack([bars, bars.swapaxes(1, 2)]).reshape(-1, VISIBLE), axis=0)
 W, a, b = rng.normal(0, 0.1, (VISIBLE, HIDDEN)), np.zeros(VISIBLE), np.zeros(HIDDEN)
 chains = ig.Chains(ig.models.rbm(W, a, b, units="spin"), 256, rng=rng)
-steps, likelihoods = range(0, 601 if SMALL else 6001, 300), []
+steps, likelihoods = range(0, 601 if SMALL else 3001, 100), []
 
 for step in range(steps[-1] + 1):
     model = ig.models.rbm(W, a, b, units="spin")
@@ -24,6 +24,8 @@ for step in range(steps[-1] + 1):
     phases = [
         (sign, v, np.tanh(v @ W + b)) for sign, v in ((1, data), (-1, chains.spins[:, :VISIBLE]))
     ]
+    # Large weights stop the chains from mixing, and training then diverges. So they decay.
+    W = W * (1 - DECAY * RATE)
     for sign, visible, hidden in phases:
         W = W + sign * RATE * visible.T @ hidden / len(visible)
         a, b = a + sign * RATE * visible.mean(axis=0), b + sign * RATE * hidden.mean(axis=0)

@@ -12,6 +12,7 @@ from scipy import io, sparse
 
 import isinglass as ig
 from benchmarks import fuzz
+from isinglass.formats.comparisons import read_item_values
 
 HOLDS_ALL = ["uai", "qubo", "coo", "csv", "tsv", "bqm", "mat", "npz"]
 HOLDS_J = ["mc", "npy", "mtx"]
@@ -282,6 +283,34 @@ def test_comparison_files(folder):
         assert (
             ig.read_comparisons(folder / name).posterior(0.1).J != original.posterior(0.1).J
         ).nnz == 0
+
+
+def test_one_item_saved_in_two_ways_is_one_item(folder, caplog):
+    content = "first,second,same,remarks\n1,2.0,yes,ok\n2,Zo\u00eb,no,\nZoe\u0308,1.0,no,ok\n"
+    data = ig.read_comparisons(saved(folder, "h.csv", content))
+    assert data.labels == (1, 2, "Zoë") and data.y.tolist() == [1, -1, -1] and not caplog.text
+    assert ig.read(saved(folder, "m.csv", "Bob,x,1\nx,bob,1\n")).n == 3
+    assert "'Bob' and 'bob' look alike" in caplog.text
+
+
+@pytest.mark.parametrize("content", ["first,second,same\n", "i,j\n1,2\n", "i,j,sign\n1,2,\n"])
+def test_comparisons_without_values_are_refused(folder, content):
+    with pytest.raises(ig.InputError, match="expected rows 'i, j, sign'"):
+        ig.read_comparisons(saved(folder, "h.csv", content))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a b,1\n2,-1\n",
+        "Known so far\n\nwho;what\na b;yes\n2,0;no\n",
+        "Sign\tLabel\n1\ta b\n-1\t2\n",
+        "label,sign,confidence,component\na b,1,0.9,0\n2,-1,0.8,0\n",
+    ],
+)
+def test_values_of_items(folder, content):
+    data = ig.Comparisons.from_edges(["a b"], [2], [1])
+    assert read_item_values(saved(folder, "k.csv", content), data) == {"a b": 1, 2: -1}
 
 
 @pytest.mark.parametrize("name", fuzz.SEEDS)

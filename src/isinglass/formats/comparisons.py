@@ -16,10 +16,11 @@ from . import npz
 from .cells import to_cell, to_label
 from .common import decimal, in_parts
 from .files import Location, parsed_by, reading, writing
-from .table import SEPARATORS, Table, split
+from .table import SEPARATORS, Table, columns_named, split
 from .text import Text, number
 
 _CONTRARY = "different", "differ", "differs", "diff", "disagree"
+_ITEM_COLUMNS = "label item name id node site", "sign known value prior odds logodds priorlogodds"
 
 
 def _value(cell: str) -> float | None:
@@ -34,6 +35,8 @@ def read_comparisons(path: Location) -> Comparisons:
         i, j, values, table = Table(Text(file), labelled=True, value=_value, gaps=True).read()
         if not len(values):
             raise table.text.error(None, "the file is empty; expected rows 'i, j, sign'")
+        if np.isnan(values).all():
+            raise table.text.error(None, "no row has a value; expected rows 'i, j, sign'")
         if table.heading in _CONTRARY:
             raise table.text.error(
                 table.after,
@@ -87,26 +90,30 @@ def _compact(y: Array) -> Array:
 
 
 def read_item_values(location: Location, data: Comparisons) -> dict[Hashable, float]:
-    """Rows of ``label, value``, below any title or header."""
+    """Rows of ``label, value``, below any title. A header may pick the two among more columns."""
     with reading(location) as path:
         text = Text(path)
         lines = [(at, line) for at, line in text.lines() if not line.startswith("# ")]
         separator = max(
-            SEPARATORS, key=lambda mark: sum(len(split(line, mark)) == 2 for _, line in lines)
+            SEPARATORS, key=lambda mark: sum(len(split(line, mark)) > 1 for _, line in lines)
         )
         values: dict[Hashable, float] = {}
+        columns, width = [0, 1], 2
         for at, line in lines:
-            label, *rest = split(line, separator) or [""]
-            value = _value(rest[0]) if len(rest) == 1 else None
-            if not values and value is None and to_label(label) not in data.labels:
+            cells = split(line, separator)
+            named = columns_named(cells, _ITEM_COLUMNS)
+            if not values and all(len(found) == 1 for found in named):
+                columns, width = [found[0] for found in named], len(cells)
                 continue
-            if (
-                value is None
-                or not math.isfinite(value)
-                or values.setdefault(to_label(label), value) != value
-            ):
-                raise text.error(at, "expected a label, given once, and one finite value")
+            name, cell = ((cells + [""] * width)[column] for column in columns)
+            label, value = to_label(name), _value(cell) if cell and len(cells) <= width else None
+            if not values and value is None and label not in data.labels:
+                continue
+            if value is None or not math.isfinite(value):
+                raise text.error(at, f"expected {width} columns, with a label and a finite value")
+            if values.setdefault(label, value) != value:
+                raise text.error(at, f"the label {label!r} is given two different values")
         if not values:
-            raise text.error(None, "the file is empty; expected rows 'label, value'")
+            raise text.error(None, "found no rows 'label, value'; add a header with those names")
         data.index(list(values))
         return values

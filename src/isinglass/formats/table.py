@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.arguments import MAX_EDGES, Array
-from .cells import to_label
+from .cells import report_lookalikes, to_label
 from .text import Text, number, whole_number
 
 SEPARATORS = "\t", ";", "|", ",", None  # None is any run of blanks
@@ -172,15 +172,18 @@ class Table:
     def _first_line(self) -> int:
         return next((at for at, _ in self._rows()), self.after + 1)
 
+    def _misshapen(self, cells: list[str]) -> str:
+        found = f"expected {self.width} columns but found {len(cells)}"
+        if len(cells) > 3:
+            return f"{found}; with more columns, add a header that names i, j and value"
+        return f"{found}; a cell may be empty, or hold a line break"
+
     def _read_rows(self) -> Triplets:
         text, (first, second, third) = self.text, self.columns
         i, j, values, marks = [], [], [], _Marks(text)
         for at, cells in self._rows():
             if len(cells) > self.width or len(cells) < max(self.columns) + (not self.gaps):
-                wide = "; with more columns, add a header that names i, j and value" * (
-                    len(cells) > 3
-                )
-                raise text.error(at, f"expected {self.width} columns but found {len(cells)}{wide}")
+                raise text.error(at, self._misshapen(cells))
             cells += [""] * (self.width - len(cells))
             if not cells[first] or not cells[second]:
                 raise text.error(at, "an end of this edge is missing")
@@ -195,6 +198,7 @@ class Table:
             marks.see(at, cells[third])
         marks.check(self.separator)
         if self.labelled:
+            report_lookalikes(dict.fromkeys(i + j), text.path)
             return Triplets(i, j, np.array(values), self)
         return Triplets(np.array(i, np.int64), np.array(j, np.int64), np.array(values), self)
 
@@ -226,10 +230,11 @@ class _Marks:
 
 def _is_worded_header(cells: list[str], below: list[list[str]]) -> bool:
     """Whether a row such as "i, j, same" names the columns, though it could be a comparison."""
-    family = next((words for words in _WORDS if cells[-1].lower() in words), None)
-    if family is None or not below:
+    third = (_named(cells) or (2,))[-1]
+    family = next((words for words in _WORDS if cells[third].lower() in words), None)
+    if family is None:
         return False
-    if not any(row[-1].lower() in family for row in below if row):
+    if below and not any(row[third].lower() in family for row in below if len(row) > third):
         return True
     unused = not any(cell in cells[:2] for row in below for cell in row[:2])
     return unused and cells[0].lower() != "a" and cells[0].lower() in _NAMES[0].split()
@@ -242,15 +247,20 @@ def has_header(line: str) -> bool:
     )
 
 
+def columns_named(header: list[str], roles: tuple[str, ...]) -> list[list[int]]:
+    """For each role, a text of familiar names, the columns that have one of them."""
+    names = [re.sub(r"[\W_]", "", cell.lower()) for cell in header]
+    return [[k for k, name in enumerate(names) if name in role.split()] for role in roles]
+
+
 def _named(header: list[str]) -> tuple[int, ...]:
     """The three columns, if the header has familiar names for them."""
-    names = [re.sub(r"[\W_]", "", cell.lower()) for cell in header]
-    found = [[k for k, name in enumerate(names) if name in known.split()] for known in _NAMES]
+    found = columns_named(header, _NAMES)
     if len(found[1]) == 2 and not found[2]:  # i, j, J
         found[1:] = found[1][:1], found[1][1:]
     if all(len(columns) == 1 for columns in found):
         return tuple(columns[0] for columns in found)
-    if len(names) == 3 and len(found[2]) == 1:
+    if len(header) == 3 and len(found[2]) == 1:
         return *(k for k in range(3) if k != found[2][0]), found[2][0]
     return ()
 

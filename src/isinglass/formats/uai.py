@@ -171,14 +171,11 @@ def with_evidence(model: Ising, text: Text) -> Ising:
         for line, content in text.lines()
         for cell in words(content.partition("#")[0])
     ]
-    if (
-        len(numbers) % 2 == 0
-        and numbers
-        and numbers[0][1] == 1
-        and numbers[1][1] == len(numbers) // 2 - 1
-    ):
+    if not numbers:
+        raise text.error(None, "the file is empty; a file without evidence holds a 0")
+    if len(numbers) % 2 == 0 and numbers[0][1] == 1 and numbers[1][1] == len(numbers) // 2 - 1:
         numbers = numbers[1:]  # older files first count their sets of evidence
-    if numbers and len(numbers) != 2 * numbers[0][1] + 1:
+    if len(numbers) != 2 * numbers[0][1] + 1:
         raise text.error(
             numbers[0][0],
             f"it promises {numbers[0][1]} observed variables, "
