@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import isinglass as ig
-from isinglass.formats import comparisons, results, uai
+from isinglass.formats import comparisons, samples, uai
 from isinglass.formats.text import Text
 
 MODEL = ig.models.sk(4, h=[0.5, 0, -1, 2], rng=0)
@@ -66,7 +66,7 @@ SEEDS |= {
     ),
     "samples.csv": (
         lambda path: path.write_text("0,1,2,3,count\n1,1,-1,1,2\n1,-1,1,1,3\n"),
-        lambda path: results.read_samples(path, MODEL),
+        lambda path: samples.read_samples(path, MODEL),
     ),
     "known.csv": (
         lambda path: path.write_text("label,sign\n0,1\n4,-1\n"),

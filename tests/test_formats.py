@@ -13,6 +13,7 @@ from scipy import io, sparse
 import isinglass as ig
 from benchmarks import fuzz
 from isinglass.formats.comparisons import read_item_values
+from isinglass.formats.samples import read_samples
 
 HOLDS_ALL = ["uai", "qubo", "coo", "csv", "tsv", "bqm", "mat", "npz"]
 HOLDS_J = ["mc", "npy", "mtx"]
@@ -283,6 +284,15 @@ def test_comparison_files(folder):
         assert (
             ig.read_comparisons(folder / name).posterior(0.1).J != original.posterior(0.1).J
         ).nnz == 0
+
+
+def test_sample_tables(folder):
+    model = ig.models.sk(3, rng=0)
+    content = "Reads\n2.0;0.0;1.0;energy;Count\n1;-1;1;0,5;3\n"
+    values, labels, counts = read_samples(saved(folder, "s.csv", content), model)
+    assert (values.tolist(), labels, counts.tolist()) == ([[1, -1, 1]], [2, 0, 1], [3])
+    with pytest.raises(ig.InputError, match="line 2: expected 3 columns but found 4"):
+        read_samples(saved(folder, "s.csv", "1,1,-1\n1,-1,1,1\n"), model)
 
 
 def test_one_item_saved_in_two_ways_is_one_item(folder, caplog):

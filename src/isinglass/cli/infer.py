@@ -192,7 +192,7 @@ def check(
     """The effective beta of someone else's samples, and whether they look Boltzmann."""
     given = dict(locals())
     from ..core.results import with_error
-    from ..formats.results import read_samples
+    from ..formats.samples import read_samples
     from ..inference import check as verb
 
     model, _, destination = _prepared(given)

@@ -25,7 +25,8 @@ class Text:
 
         require_memory(8 * path.stat().st_size, str(path))
         # A byte-order mark decides; else UTF-8; else what spreadsheets on Windows write.
-        decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"])
+        content = path.read_bytes() or b"\n"  # the decoder would complain of an empty file
+        decoded = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"])
         self.path, self.content = path, decoded.unicode_markup or ""
         self.encoding = decoded.original_encoding
         if "\0" in self.content:
