@@ -59,12 +59,12 @@ def fastest_peer(instance, beta, chains, sweeps):
     )
 
 
-def cells(instance, rng, short):
+def cells(instance, counts, rng, short):
     """For each number of chains, the worst ratio over hot and cold, with and without a field."""
     model = instance.model
     strength = np.median(model.strengths) * model.scale
     fielded = Instance(model.replace(h=rng.normal(0, 0.3 * strength, model.n)))
-    for chains in CHAINS:
+    for chains in counts:
         sweeps, ratios = int(np.clip(UPDATES / (chains * model.n), 10, 1000)), []
         if chains * model.n > 3e7:
             yield ""
@@ -94,16 +94,26 @@ def sampler_cell(instance, reads):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="*", choices=GRAPHS, default=list(GRAPHS))
+    parser.add_argument("--chains", nargs="*", type=int, default=CHAINS)
     options, short, rng = parser.parse_args(), [], np.random.default_rng()
     table(
-        "graph", "spins", *(f"{chains} chains" for chains in CHAINS), "sampler, 1 read", "100 reads"
+        "graph",
+        "spins",
+        *(f"{chains} chains" for chains in options.chains),
+        "sampler, 1 read",
+        "100 reads",
     )
     for name in options.only:
         build, sizes = GRAPHS[name]
         for n in sizes:
             instance = build(n, rng)
             sampler = [sampler_cell(instance, reads) if n <= 1000 else "" for reads in (1, 100)]
-            row(name, f"{instance.model.n:,}", *cells(instance, rng, short), *sampler)
+            row(
+                name,
+                f"{instance.model.n:,}",
+                *cells(instance, options.chains, rng, short),
+                *sampler,
+            )
     print(
         "\nShort of 2×, or of 1× under 10 ms:" if short else "\nNo cell falls short.",
         *short,

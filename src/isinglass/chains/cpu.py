@@ -99,7 +99,7 @@ class CpuEngine:
         energies = np.zeros((len(betas) if record else 0, record * self._lanes))
         arguments: tuple[Any, ...]
         if updates or n_chains <= (12 if is_dense else 4):
-            kernel, cost = serial.sweep, 4 + 4 * cost
+            kernel, cost = self._sweep_serially, 4 + 4 * cost
             arguments = layout.serial_model(model, dtype), self._kept(dtype), updates
         elif is_dense:
             kernel, arguments = dense.sweep, (layout.dense_matrix(model, dtype), self._kept(dtype))
@@ -115,6 +115,10 @@ class CpuEngine:
             lambda *common: kernel(*common, *arguments), task, cost * ((updates or model.n) + 8)
         )
         return energies.reshape(len(energies), record, self._lanes)[..., :n_chains]
+
+    def _sweep_serially(self, *arguments: Any) -> None:
+        lanes = min(self._lanes // len(self.bits), self.n_chains)
+        serial.sweep(*arguments, np.empty((lanes, self.model.n), self._fields.dtype))
 
     def flip_blocks(self, beta: float, factors: Array | None, blocks: tuple[Array, ...]) -> None:
         cost = 0.3 * len(blocks[0]) + 0.05 * (blocks[0][-1] + blocks[2][-1])
