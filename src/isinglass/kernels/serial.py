@@ -96,21 +96,6 @@ def _step(chain: Any, model: Any, rule: Any, updates: int, keeps: bool, at_rando
 
 
 @helper
-def _sweep_keeping(chain: Any, model: Any, rule: Any, n: int) -> int:
-    return _step(chain, model, rule, n, True, False)
-
-
-@helper
-def _sweep_summing(chain: Any, model: Any, rule: Any, n: int) -> int:
-    return _step(chain, model, rule, n, False, False)
-
-
-@helper
-def _scan(chain: Any, model: Any, rule: Any, updates: int) -> int:
-    return _step(chain, model, rule, updates, True, True)
-
-
-@helper
 def _copy(bits: Any, ups: Any, to_bits: bool) -> None:
     """Between one group's ``bits[site, word]`` and ``ups[lane, site]``, which holds 0 or 1."""
     for lane in range(len(ups)):
@@ -147,14 +132,14 @@ def sweep(state: Any, task: Any, model: Any, kept: Any, updates: int, scratch: A
                 two_beta = field.dtype.type(2 * betas[step]) * factors[first_chain + lane]
                 rule = two_beta, free, metropolis
                 if summing:
-                    flips += _sweep_summing(chain, model, rule, n)
+                    flips += _step(chain, model, rule, n, False, False)
                     continue
                 if ages[group] == 0:
                     _rebuild(field, ups[lane], model)
                 if updates:
-                    _scan(chain, model, rule, updates)
+                    _step(chain, model, rule, updates, True, True)
                 else:
-                    flips += _sweep_keeping(chain, model, rule, n)
+                    flips += _step(chain, model, rule, n, True, False)
             keeps = not may_sum or flips <= (few if summing else 1.3 * few)
             ages[group] = (ages[group] + 1) % REFRESH if keeps else 0
             for lane in range(len(ups)):
