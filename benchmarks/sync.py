@@ -75,27 +75,18 @@ def scaling():
 
 
 def multiscale():
-    def run(shape, p, block, eta=0):
-        data, truth = planted(shape, p, eta=eta, reach=2 * block)
-        found = ig.synchronize(data, p=p, method=ig.Multiscale(block=block))
+    def run(p):
+        data, truth = planted((288, 288), p)
+        found = ig.synchronize(data, p=p, method=ig.Multiscale(block=24))
+        # The truth is itself a posterior sample, so a chain that starts there needs no burn-in.
         sample = ig.Chains(data.posterior(p), 1, initial=truth.ravel())
         sample.sweep(1.0, 2000)
-        return (
-            renormalized(found, truth).p,
-            score(found.signs, truth),
-            score(sample.spins[0], truth.ravel()),
-        )
+        scores = score(found.signs, truth), score(sample.spins[0], truth.ravel())
+        return renormalized(found, truth).p, *scores
 
-    table("lattice", "p", "block", "eta", "p′", "R", "a posterior sample's R")
-    cases = [((288, 288), p, block, 0) for p in (0.05, 0.08) for block in (6, 12, 24, 48)]
-    for shape, p, block, eta in cases + [((96, 96), 0.1, 12, eta) for eta in (0, 3, 12)]:
-        row(
-            name(shape),
-            p,
-            block,
-            eta,
-            *(f"{x:.3f}" for x in np.mean([run(shape, p, block, eta) for _ in range(6)], axis=0)),
-        )
+    table("288², block 24: p", "p′", "R", "a posterior sample's R")
+    for p in 0.05, 0.08:
+        row(p, *(f"{x:.3f}" for x in np.mean([run(p) for _ in range(6)], axis=0)))
 
 
 if __name__ == "__main__":
