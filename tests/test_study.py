@@ -68,10 +68,10 @@ def test_other_settings_and_other_files_are_refused(run, tmp_path):
     run()
     with pytest.raises(ig.InputError, match="different settings: its seed is 1"):
         run(seed=2)
-    with pytest.raises(ig.InputError, match="different settings"):
+    with pytest.raises(ig.InputError, match="different settings: its function is 'task'"):
         run(lambda point, rng: 1.0)
     with pytest.raises(ig.InputError, match="must take"):
-        run(flaky, {"other": [1]})
+        run(task, {"other": [1]})
     (tmp_path / "notes.db").write_text("my notes, which are not a database" * 9)
     with pytest.raises(ig.InputError, match="not a database"):
         run(name="notes.db")

@@ -46,7 +46,7 @@ class Store:
             stored, wanted = self.settings(), json.loads(canonical(settings))
             differing = [name for name in stored | wanted if stored.get(name) != wanted.get(name)]
             if stored and differing:
-                name = differing[0]
+                name = min(differing, key="code".__eq__)  # any other says more
                 cause = f"its {name} is {stored.get(name)!r}, not {wanted.get(name)!r}"
                 cause = "the function's code has changed" if differing == ["code"] else cause
                 raise InputError(
