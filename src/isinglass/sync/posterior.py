@@ -17,7 +17,7 @@ from .recipe import Effort, Task
 
 _QUICK = Effort(120, 8, 40, 256)
 _LONG = Effort(1000, 8, 400)
-_LONGER = Effort(2000, 8, 600)
+_LONGER = Effort(2000, 8, 600, split=2560)
 _MANY = Effort(300, 64, 800)  # past the threshold, where there is only doubt to measure
 _SETTLED, _SLOW, _DISORDERED = 0.9, 0.7, 0.42  # of the solves' coherence
 _LEAST_WORK, _MOST_WORK = 2e8, 8e10
@@ -57,7 +57,9 @@ def _round(task: Task, effort: Effort, rng: np.random.Generator) -> Draws:
     boost = float(np.clip(_LEAST_WORK / task.work(effort), 1, 64))
     # On a small graph the chains have few stray walls, so large groups of them would all find the
     # likeliest domains and hide the doubt. Smaller groups keep it.
-    solves = max(effort.solves, 2 ** int(np.clip(np.log2(1500 / np.sqrt(task.model.n)), 0, 6)))
+    solves = max(
+        effort.solves, 2 ** int(np.clip(np.log2(effort.split / np.sqrt(task.model.n)), 0, 6))
+    )
     effort = effort._replace(solves=solves, polish=int(effort.polish * boost))
     current_job().begin("synchronizing", task.work(effort))
     chains, family = recipe.solve(task, effort, rng)

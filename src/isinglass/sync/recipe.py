@@ -29,6 +29,8 @@ class Effort(NamedTuple):
     polish: int
     lanes: int = 512
     """Chains, unless the packed kernel gives 512 for the price of 64."""
+    split: float = 700
+    """A small graph gets this many solves, over the root of its size."""
 
 
 class Task(NamedTuple):
