@@ -101,8 +101,8 @@ def read_item_values(location: Location, data: Comparisons) -> dict[Hashable, fl
         columns, width = [0, 1], 2
         for at, line in lines:
             cells = split(line, separator)
-            named = columns_named(cells, _ITEM_COLUMNS)
-            if not values and all(len(found) == 1 for found in named):
+            named = [] if values else columns_named(cells, _ITEM_COLUMNS)
+            if named and all(len(found) == 1 for found in named):
                 columns, width = [found[0] for found in named], len(cells)
                 continue
             name, cell = ((cells + [""] * width)[column] for column in columns)

@@ -58,10 +58,13 @@ def _summed_field(up: Any, graph: Any, base: Any, site: Any) -> Any:
 @helper
 def _rebuild(field: Any, up: Any, model: Any) -> None:
     graph, tiling, base, _ = model
-    is_tiled = len(tiling[0]) > 0
-    for site in range(np.uint64(len(base) if is_tiled else len(up))):
-        field[site] = base[site] if is_tiled else _summed_field(up, graph, base, site)
-    for site in range(np.uint64(len(up) if is_tiled else 0)):
+    if not len(tiling[0]):
+        for site in range(np.uint64(len(up))):
+            field[site] = _summed_field(up, graph, base, site)
+        return
+    for site in range(np.uint64(len(base))):
+        field[site] = base[site]
+    for site in range(np.uint64(len(up))):
         if up[site]:
             _add_row(field, graph, tiling, site, up[site])
 
