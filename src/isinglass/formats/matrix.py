@@ -8,36 +8,30 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from ..core.arguments import Array, require_memory, require_size
+from ..core.arguments import require_memory, require_size
 from ..core.couplings import Matrix, square_matrix
 from ..core.errors import InputError
 from ..core.labels import Labels, checked_labels
 from ..core.model import Ising
-from . import dense, market
+from . import dense, market, npy
 from .arrays import Arrays, matrix_model, named_model
 from .base import EdgeList, Format, Problem
 from .files import parsed_by, writing
 from .source import Source
 from .terms import require_holds
 
-NUMPY = b"\x93NUMPY"
 _MATLAB = b"MATLAB 5.0 MAT-file", b"MATLAB 7.3 MAT-file"
 
 
 def _is_matlab(source: Source) -> bool:
     """Files before version 5 have no name at their start, but unlike text they hold zero bytes."""
-    if source.suffix == ".mat" and not source.data.startswith(NUMPY):
+    if source.suffix == ".mat" and not source.data.startswith(npy.MAGIC):
         return source.data.startswith(b"MATLAB") or b"\0" in source.data
     return source.data.startswith(_MATLAB)
 
 
 def recognises(source: Source) -> bool:
     return market.recognises(source.text) or dense.recognises(source)
-
-
-def load_npy(source: Source) -> Array:
-    with parsed_by("NumPy"):
-        return np.lib.format.read_array(source.open(), allow_pickle=False)
 
 
 def _load_matlab(source: Source) -> Arrays:
@@ -57,8 +51,8 @@ def _load_matlab(source: Source) -> Arrays:
 def _read_unnamed(source: Source) -> tuple[Matrix, Labels | None]:
     if source.options.roles:
         raise InputError("roles applies only to the named arrays of an .npz or .mat file")
-    if source.data.startswith(NUMPY) or source.suffix == ".npy":
-        return load_npy(source), None
+    if npy.is_array(source):
+        return npy.load(source), None
     if source.suffix == ".mtx" or market.recognises(source.text):
         return market.read_matrix(source), None
     return dense.read_square(source)
@@ -115,7 +109,7 @@ FORMAT = Format(
     write=write,
     read_edges=read_edges,
     extensions=(".npy", ".mtx", ".mat", ".csv", ".tsv"),
-    magic=(NUMPY, *_MATLAB),
+    magic=(npy.MAGIC, *_MATLAB),
     recognises=recognises,
     takes=("both_ways", "roles"),
 )

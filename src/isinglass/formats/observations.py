@@ -9,10 +9,10 @@ from ..core.errors import InputError
 from ..core.labels import Labels, checked_labels
 from ..core.words import WORDS
 from ..learning.data import BinaryData
+from . import npy
 from .cells import number, to_label, whole_number
 from .files import Location, reading
 from .layout import find_table
-from .matrix import NUMPY, load_npy
 from .rows import Cells, Row
 from .source import Options, Source
 from .table import Contents, Table
@@ -61,8 +61,8 @@ def read_data(
     dropped = list(drop) if np.iterable(drop) and not isinstance(drop, str) else [drop]
     with reading(path) as found:
         source = Source(found, Options(delimiter=delimiter, header=header, comments=comments))
-        if source.suffix == ".npy" or source.data.startswith(NUMPY):
-            return _from_array(load_npy(source), dropped)
+        if npy.is_array(source):
+            return _from_array(npy.load(source), dropped)
         return _from_table(find_table(source.text, _Observations(), source.options), dropped)
 
 

@@ -9,12 +9,11 @@ import numpy as np
 from ..core.arguments import Array
 from ..core.labels import Labels
 from ..core.model import Ising
-from . import npz
+from . import npy, npz
 from .cells import number, quoted, real_cell, to_cell, to_label, whole_cell
 from .columns import folded
 from .files import Location, reading
 from .layout import find_table
-from .matrix import NUMPY, load_npy
 from .results import Quoted
 from .rows import Cells, Row
 from .source import Options, Source
@@ -90,8 +89,8 @@ def read_samples(location: Location, model: Ising, options: Options | None = Non
         source = Source(path, options or Options())
         if npz.is_archive(source):
             return _from_arrays(source)
-        if source.suffix == ".npy" or source.data.startswith(NUMPY):
-            return SampleFile(load_npy(source))
+        if npy.is_array(source):
+            return SampleFile(npy.load(source))
         contents = _Samples(model)
         table = find_table(source.text, contents, source.options)
         return _from_table(table, contents, model, by_position=bool(source.options.header))
