@@ -16,7 +16,7 @@ from .cells import is_numberish, number, whole_number
 from .layout import find_table
 from .source import Options
 from .terms import from_rows, one_triangle
-from .text import Text
+from .text import Text, WordLine
 from .triplets import Edges, Triplets, triplets_of
 
 COMMENTS = "#%cC"
@@ -28,13 +28,13 @@ class Counts(NamedTuple):
     m: int
 
 
-def counts_line(text: Text) -> tuple[int, list[str]] | None:
+def counts_line(text: Text) -> WordLine | None:
     """The first line that begins with a number, if it begins with two whole ones."""
     for line, cells in text.top(COMMENTS):
         is_title = not is_numberish(cells[0]) or (len(cells) > 1 and number(cells[1]) is None)
         if not is_title:
             is_counts = len(cells) > 1 and None not in map(whole_number, cells[:2])
-            return (line, cells) if is_counts else None
+            return WordLine(line, cells) if is_counts else None
     return None
 
 
@@ -48,12 +48,13 @@ def checked_counts(text: Text, line: int, n: str, m: str) -> Counts:
 
 def find_counts(text: Text, takes_more: bool = False) -> Counts:
     """Without ``takes_more``, a third number is refused, since it could be an offset."""
-    line, cells = counts_line(text) or (0, [])
-    if not cells or (not takes_more and any(map(is_numberish, cells[2:]))):
-        raise text.error(
-            line, "expected a first line 'n m', which counts the variables and entries"
-        )
-    return checked_counts(text, line, *cells[:2])
+    expected = "expected a first line 'n m', which counts the variables and entries"
+    if (found := counts_line(text)) is None:
+        raise text.error(None, expected)
+    n, m, *more = found.cells
+    if not takes_more and any(map(is_numberish, more)):
+        raise text.error(found.line, expected)
+    return checked_counts(text, found.line, n, m)
 
 
 def read_entries(
@@ -68,7 +69,7 @@ def read_entries(
 def read_rows(
     text: Text, counts: Counts, first: int, options: Options, *, may_be_bare: bool = False
 ) -> Terms:
-    """The rows below the counts, with the ends, which the file counts from ``first``, from 0.
+    """The rows below the counts. The file numbers their ends from ``first``, and the result from 0.
 
     With ``may_be_bare``, rows of two columns have the value 1.
     """
@@ -93,11 +94,10 @@ def _positions(rows: Triplets, first: int, n: int) -> Terms:
     i, j, last = np.asarray(rows.i), np.asarray(rows.j), first + n - 1
     if len(i) and not first <= min(i.min(), j.min()) <= max(i.max(), j.max()) <= last:
         row = int(np.argmax((np.minimum(i, j) < first) | (np.maximum(i, j) > last)))
-        from_zero = "; for Ising terms counted from 0, give format qubist" * (0 in (i[row], j[row]))
-        raise rows.table.text.error(
-            rows.table.line_of(row),
-            f"the edge {i[row]} {j[row]} is outside the range {first} to {last}{from_zero}",
-        )
+        message = f"the edge {i[row]} {j[row]} is outside the range {first} to {last}"
+        if 0 in (i[row], j[row]):
+            message += "; for Ising terms counted from 0, give format qubist"
+        raise rows.table.text.error(rows.table.line_of(row), message)
     i = np.subtract(i, first, dtype=np.int32, casting="unsafe")
     j = np.subtract(j, first, dtype=np.int32, casting="unsafe")
     return i, j, rows.values

@@ -14,17 +14,18 @@ from .counted import COMMENTS, checked_counts, read_rows, require_promised
 from .maxcut import graph_problem
 from .source import Source
 from .terms import distinct_pairs
-from .text import Text
+from .text import Text, WordLine
 
 _KINDS = "edge", "edges", "col", "clq"
 _EDGE_MARK = re.compile(r'^[ \t"]*e[ \t,;"]+(?=[0-9"])', re.I | re.M)
 _OTHER_LINE = re.compile(r"^[ \t]*([abdf-z])[ \t]", re.I | re.M)
 
 
-def _header(text: Text) -> tuple[int, list[str]] | None:
+def _header(text: Text) -> WordLine | None:
+    """The problem line, if no edge stands above it."""
     for line, cells in text.top(COMMENTS):
         if cells[0].lower() == "p" and len(cells) == 4 and cells[1].lower() in _KINDS:
-            return line, cells
+            return WordLine(line, cells)
         if cells[0].lower() == "e":
             break
     return None
@@ -32,13 +33,13 @@ def _header(text: Text) -> tuple[int, list[str]] | None:
 
 def read(source: Source) -> Problem:
     text = source.text
-    line, cells = _header(text) or (0, [])
-    if not cells:
+    if (header := _header(text)) is None:
         raise text.error(None, "expected the line 'p edge n m' above the edges")
+    line, (_, _, n, m) = header
     for other in _OTHER_LINE.finditer(text.content):
         if (at := text.line_at(other.start())) > line:
             raise text.error(at, f"a max-cut has no use for a line '{other[1]}'; remove such lines")
-    counts = checked_counts(text, line, *cells[2:])
+    counts = checked_counts(text, line, n, m)
     bare = replace(text, content=_EDGE_MARK.sub("", text.content), on_disk=False)
     rows = read_rows(bare, counts, 1, source.options, may_be_bare=True)
     i, j, w = distinct_pairs(rows, counts.n)

@@ -6,8 +6,6 @@ from typing import Any
 from ..core.errors import InputError
 from .source import Source
 
-_TOP = 4096  # characters within which a document begins
-
 
 class Document(dict[str, Any]):
     """A JSON object, in which a missing key is the user's error."""
@@ -17,8 +15,8 @@ class Document(dict[str, Any]):
 
 
 def has_key(source: Source, key: str) -> bool:
-    content = source.text.content
-    return content[:_TOP].lstrip().startswith("{") and f'"{key}"' in content
+    """Whether the text looks like a JSON object with this key, without parsing it."""
+    return source.text.opening.startswith("{") and f'"{key}"' in source.text.content
 
 
 def _document(pairs: list[tuple[str, object]]) -> Document:

@@ -7,7 +7,6 @@ from .graphs import Graph, from_parsed, graph_format
 from .source import Source
 
 _GRAPH = re.compile(r"^\s*graph\s*\[", re.M)
-_TOP = 4096  # characters within which the graph begins
 # igraph writes 1e-05, which NetworkX would take for 1 and an attribute e. Strings are kept as is.
 _BARE_EXPONENT = re.compile(r'("[^"]*")|(?<=\s)([+-]?[0-9]+)(?=[eE][+-]?[0-9])')
 _MULTIGRAPH = re.compile(r"\bmultigraph\s+\d")
@@ -27,7 +26,7 @@ def parse(source: Source) -> Graph:
 
 
 def recognises(source: Source) -> bool:
-    return _GRAPH.search(source.text.content[:_TOP]) is not None
+    return _GRAPH.search(source.text.opening) is not None
 
 
 FORMAT = graph_format("gml", parse, (".gml",), recognises)

@@ -8,8 +8,6 @@ from .files import parsed_by
 from .graphs import Graph, from_parsed, graph_format
 from .source import Source
 
-_TOP = 4096  # characters within which the root element begins
-
 
 def parse(source: Source) -> Graph:
     import networkx as nx
@@ -31,8 +29,8 @@ def parse(source: Source) -> Graph:
 
 
 def recognises(source: Source) -> bool:
-    top = source.text.content[:_TOP].lstrip()
-    return top.startswith("<") and "<graphml" in top
+    opening = source.text.opening
+    return opening.startswith("<") and "<graphml" in opening
 
 
 FORMAT = graph_format("graphml", parse, (".graphml",), recognises)

@@ -35,12 +35,13 @@ def _has_counts(text: Text, line: int, cells: list[str]) -> bool:
 
 def recognises(source: Source) -> bool:
     text = source.text
-    line, cells = counts_line(text) or (0, [])
-    if not _has_counts(text, line, cells):
+    first = counts_line(text)
+    if first is None or not _has_counts(text, *first):
         return False
+    line = first.line
     above = " ".join(content for at, content in islice(text.lines(), line) if at < line)
-    is_said = re.search("qubo", above, re.I) and not re.search("cut", above, re.I)
-    if is_said or source.options.vartype == "binary":
+    names_a_qubo = re.search("qubo", above, re.I) and not re.search("cut", above, re.I)
+    if names_a_qubo or source.options.vartype == "binary":
         raise text.error(
             line, f"this is laid out as a max-cut, but said to be a QUBO; {_OTHER_FORMATS}"
         )

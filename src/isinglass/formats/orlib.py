@@ -10,13 +10,15 @@ from .base import MAXIMISED, Format, Problem
 from .cells import whole_number
 from .counted import checked_counts, symmetric_qubo
 from .source import Source
+from .text import WordLine
 
+# A line of just two whole numbers, with which each problem begins.
 _COUNTS = re.compile(r'\n[ \t"]*([0-9]+)[ \t,;"]+([0-9]+)[ \t,;"\r]*(?=\n|\Z)')
 
 
-def _top(source: Source) -> list[tuple[int, list[str]]]:
+def _top(source: Source) -> list[WordLine]:
     """The first three lines of numbers."""
-    lines = (line for line in source.text.top() if whole_number(line[1][0]) is not None)
+    lines = (line for line in source.text.top() if whole_number(line.cells[0]) is not None)
     return list(islice(lines, 3))
 
 

@@ -6,42 +6,58 @@ weighted edge, and a mistyped weight for 1, so this one is ours.
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..core.arguments import require_size
 from .cells import is_numberish, to_label
 from .graphs import Attributes, Graph, graph_format
 from .source import Source
-from .text import Text
-
-Lines = list[tuple[int, list[str]]]
-Section = tuple[str, Lines]
+from .text import Text, WordLine
 
 _CELL = re.compile(r'"([^"]*)"|([^\s;]+)')
+# The keys of an edge's width, colour, label and so on, which may stand where its weight would.
 _DRAWING_KEY = re.compile(r"[wcpsal]|ap|l[prca]|lphi|fos|font|[hak][12]", re.I)
 
 
-def _sections(text: Text) -> list[Section]:
-    """Each heading, in small letters, with its own line and the lines below it."""
-    sections: list[Section] = []
+class _Section(NamedTuple):
+    """A heading such as ``*Edges``, and the rows below it."""
+
+    line: int
+    heading: list[str]
+    rows: list[WordLine]
+
+    @property
+    def name(self) -> str:
+        return self.heading[0].lower()
+
+    @property
+    def relation(self) -> list[str]:
+        """The number and any name in a heading such as ``*Arcs :2 "dislikes"``."""
+        is_numbered = len(self.heading) > 1 and self.heading[1].startswith(":")
+        return [self.heading[1][1:], *self.heading[2:3]] if is_numbered else []
+
+
+def _sections(text: Text) -> list[_Section]:
+    sections: list[_Section] = []
     for at, line in text.lines():
         cells = [quoted or bare for quoted, bare in _CELL.findall(line)]
         if line.lstrip().startswith(("%", "#")) or not cells:
             continue
         if cells[0].startswith("*"):
-            sections.append((cells[0].lower(), [(at, cells)]))
+            sections.append(_Section(at, cells, []))
         elif sections:
-            sections[-1][1].append((at, cells))
+            sections[-1].rows.append(WordLine(at, cells))
         elif is_numberish(cells[0]):
             raise text.error(at, "a Pajek file begins with *Vertices")
-    return [(name, lines) for name, lines in sections if name != "*network" or len(lines) > 1]
+    return [section for section in sections if section.name != "*network" or section.rows]
 
 
 def parse(source: Source) -> Graph:
     text = source.text
     sections = _sections(text)
-    if not sections or sections[0][0] != "*vertices" or len(sections[0][1][0][1]) < 2:
+    if not sections or sections[0].name != "*vertices" or len(sections[0].heading) < 2:
         raise text.error(None, "a Pajek file begins with '*Vertices n'")
-    (line, heading), *listed = sections[0][1]
+    line, heading, listed = sections[0]
     n = max(text.whole(line, heading[1]), 0)
     require_size(n, 0, f"{text.path}, line {line}: the network")
 
@@ -59,40 +75,28 @@ def parse(source: Source) -> Graph:
     nodes = labels if len(set(labels)) == n else range(1, n + 1)  # names may repeat, numbers not
     edges = [
         (nodes[vertex(at, u) - 1], nodes[vertex(at, v) - 1], attributes)
-        for name, lines in _one_relation(text, sections[1:], source.options.weight)
-        for at, u, v, attributes in _edges(text, name, lines, n)
+        for section in _one_relation(text, sections[1:], source.options.weight)
+        for at, u, v, attributes in _edges(text, section, n)
     ]
     chosen = str(source.options.weight)
-    if any(chosen in _relation(section) for section in sections):  # its values go by its name
+    if any(chosen in section.relation for section in sections):  # its values go by its name
         edges = [(u, v, {chosen: attributes.get("weight", 1)}) for u, v, attributes in edges]
     return Graph(nodes, edges)
 
 
-def _relation(section: Section) -> list[str]:
-    """The number and any name in a heading such as ``*Arcs :2 "dislikes"``."""
-    _, heading = section[1][0]
-    is_numbered = len(heading) > 1 and heading[1].startswith(":")
-    return [heading[1][1:], *heading[2:3]] if is_numbered else []
-
-
-def _relations(sections: list[Section]) -> dict[str, str]:
-    return {relation[0]: relation[-1] for relation in map(_relation, sections) if relation}
-
-
-def _one_relation(text: Text, sections: list[Section], weight: str | int | None) -> list[Section]:
+def _one_relation(text: Text, sections: list[_Section], weight: str | int | None) -> list[_Section]:
     """Relations such as "likes" and "dislikes" must not be added up, so the user picks one."""
-    relations = _relations(sections)
-    chosen = [section for section in sections if str(weight) in _relation(section)]
+    relations = {each.relation[0]: each.relation[-1] for each in sections if each.relation}
+    chosen = [section for section in sections if str(weight) in section.relation]
     if len(relations) > 1 and not chosen:
         listed = ", ".join(f"{number} ({name})" for number, name in relations.items())
         raise text.error(None, f"it holds the relations {listed}; pick one with weight (--weight)")
     return chosen or sections
 
 
-def _edges(
-    text: Text, name: str, lines: Lines, n: int
-) -> Iterator[tuple[int, str, str, Attributes]]:
-    (line, _), *rows = lines
+def _edges(text: Text, section: _Section, n: int) -> Iterator[tuple[int, str, str, Attributes]]:
+    """Each edge's line, its two vertices as they are written, and any weight."""
+    name, line, rows = section.name, section.line, section.rows
     if name in ("*edges", "*arcs"):
         for at, cells in rows:
             if len(cells) < 2:

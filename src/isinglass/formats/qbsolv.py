@@ -17,14 +17,14 @@ from .counted import COMMENTS, checked_counts, read_entries
 from .files import writing
 from .source import Source
 from .terms import decimal, from_rows, require_holds, write_rows
-from .text import Text
+from .text import Text, WordLine
 
 
-def _header(text: Text) -> tuple[int, list[str]] | None:
+def _header(text: Text) -> WordLine | None:
     """The problem line, if no row stands above it."""
     for line, cells in text.top(COMMENTS):
         if [cell.lower() for cell in cells[:2]] == ["p", "qubo"]:
-            return line, cells
+            return WordLine(line, cells)
         if len(cells) > 1 and None not in map(number, cells[:2]):
             break
     return None
@@ -32,17 +32,17 @@ def _header(text: Text) -> tuple[int, list[str]] | None:
 
 def read(source: Source) -> Problem:
     text = source.text
-    line, cells = _header(text) or (0, [])
-    if not cells and dense.recognises(source):
+    header = _header(text)
+    if header is None and dense.recognises(source):
         Q, labels = dense.read_square(source)
         return Problem(Ising.from_qubo(Q, labels=labels))
-    if len(cells) != 6:
+    if header is None or len(header.cells) != 6:
         raise text.error(
-            line,
+            header.line if header else None,
             "expected the line 'p qubo 0 size nodes couplers'; for other QUBOs, give format "
             "(--format) as biqmac, mqlib, or coo or matrix with the vartype binary",
         )
-    size, nodes, couplers = cells[3:]
+    line, (*_, size, nodes, couplers) = header
     entries = text.whole(line, nodes) + text.whole(line, couplers)
     counts = checked_counts(text, line, size, str(entries))
     i, j, values = read_entries(text, counts, 0, source.options)

@@ -14,7 +14,7 @@ from ..core.arguments import require_size
 from .base import MAXIMISED, Format, Problem
 from .source import Source
 from .terms import from_rows
-from .text import Text
+from .text import Text, WordLine
 
 _TYPE = re.compile(r"[LDCQ][CBMIG][NBLDCQ]")  # of the objective, the variables and the constraints
 _SIGNS = {"minimize": 1, "minimise": 1, "maximize": -1, "maximise": -1}
@@ -22,11 +22,11 @@ _COMMENTS = "!%#"
 _TYPE_WITHIN = 5  # lines from the top: the problem's name comes first, perhaps below a title
 
 
-def _lines(text: Text) -> Iterator[tuple[int, list[str]]]:
+def _lines(text: Text) -> Iterator[WordLine]:
     for at, line in text.lines():
         cells = re.findall(r'[^\s;"]+', line.partition("#")[0])
         if cells and cells[0][0] not in _COMMENTS:
-            yield at, cells
+            yield WordLine(at, cells)
 
 
 class _Lines:
@@ -98,9 +98,10 @@ def read(source: Source) -> Problem:
     require_size(n, 0, f"{text.path}, line {lines.at}: the problem")
 
     pairs, values = [], []
-    for pair, value in lines.entries(2, n, "quadratic terms") if kind[0] != "L" else ():
-        pairs.append(pair)
-        values.append(text.real(lines.at, value) / 2)
+    if kind[0] != "L":  # a linear objective has no section for these
+        for pair, value in lines.entries(2, n, "quadratic terms"):
+            pairs.append(pair)
+            values.append(text.real(lines.at, value) / 2)
     linear = np.full(n, lines.real("the default linear coefficient"))
     for (k,), value in lines.entries(1, n, "linear coefficients"):
         linear[k] = text.real(lines.at, value)
@@ -111,9 +112,9 @@ def read(source: Source) -> Problem:
     sites = np.arange(n)
     terms = np.append(i, sites), np.append(j, sites), sign * np.append(values, linear)
     model = from_rows(range(1, n + 1), terms, sign * constant, "binary")
-    return Problem(
-        model.replace(labels=labels) if labels else model, MAXIMISED if sign < 0 else None
-    )
+    if labels:
+        model = model.replace(labels=labels)
+    return Problem(model, MAXIMISED if sign < 0 else None)
 
 
 def _labels(lines: _Lines, n: int) -> list[Hashable] | None:
@@ -127,7 +128,8 @@ def _labels(lines: _Lines, n: int) -> list[Hashable] | None:
             list(lines.entries(1, n, what))
     if not lines.ended:
         names = {k: name for (k,), name in lines.entries(1, n, "names")}
-    if (not lines.ended and lines.count("constraints' names")) or not lines.ended:
+    named_constraints = 0 if lines.ended else lines.count("constraints' names")
+    if named_constraints or not lines.ended:
         raise lines.text.error(lines.at, "there is more here than an unconstrained problem holds")
     return [names.get(k, k + 1) for k in range(n)] if names else None
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from ..core.errors import InputError
 from .cells import is_numberish, number, real_cell, whole_cell
@@ -17,9 +18,17 @@ Line = tuple[int, str]
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NOT_BLANK = re.compile(r'[^\s,;|"\x1a]')  # the last is the mark with which DOS ended a file
 _LONE_RETURN = re.compile(r"\r[^\n]")
-_PAIR = r'\b(\w+)\s*[:=]\s*([^\s;"]*[^\s;",])'
+_PAIR = r'\b(\w+)\s*[:=]\s*([^\s;"]*[^\s;",])'  # key=value, or key: value
 _PART = 2**16  # characters that are split into lines at once; most readers want only the first few
 _TOP = 200  # lines among which a format's own first line is looked for, below any title
+_OPENING = 4096  # characters within which a document shows its format, below any comments
+
+
+class WordLine(NamedTuple):
+    """A line's number, and its words."""
+
+    line: int
+    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,11 @@ class Text:
             content = io.StringIO(content, newline=None).read()
         return cls(path, content, on_disk=on_disk and best.encoding == "utf_8")
 
+    @property
+    def opening(self) -> str:
+        """The first few pages, from the first character that is not blank."""
+        return self.content[:_OPENING].lstrip()
+
     def all_lines(self, after: int = 0) -> Iterator[Line]:
         """The lines past the line ``after``, with their numbers, without their line ends."""
         at, start = self.first - 1, 0
@@ -65,10 +79,10 @@ class Text:
         """As `all_lines`, but only those that hold something."""
         return (line for line in self.all_lines(after) if is_filled(line[1]))
 
-    def top(self, marks: str = "#%") -> Iterator[tuple[int, list[str]]]:
+    def top(self, marks: str = "#%") -> Iterator[WordLine]:
         """The words of the first lines that do not begin with one of the comment ``marks``."""
-        lines = ((at, words(line)) for at, line in self.lines())
-        return islice((line for line in lines if line[1][0][0].lower() not in marks), _TOP)
+        lines = (WordLine(at, words(content)) for at, content in self.lines())
+        return islice((line for line in lines if line.cells[0][0].lower() not in marks), _TOP)
 
     def line_at(self, position: int) -> int:
         return self.first + self.content.count("\n", 0, position)
@@ -79,7 +93,8 @@ class Text:
         )
 
     def error(self, line: int | None, message: str) -> InputError:
-        return InputError(f"{self.path}{f', line {line}' if line else ''}: {message}")
+        place = f"{self.path}, line {line}" if line else self.path
+        return InputError(f"{place}: {message}")
 
     def real(self, line: int, cell: str) -> float:
         try:
@@ -112,28 +127,20 @@ class Text:
             if key not in comment.lower():
                 continue
             pairs = {name.lower(): value for name, value in re.findall(_PAIR, comment)}
-            is_setting = _is_only_pairs(comment)
-            if not is_numberish(pairs.get(key, "")):
-                continue
-            if not is_setting and not comment.lower().startswith(key):
+            is_only_pairs = not is_filled(re.sub(_PAIR, "", comment))
+            is_remark = not is_only_pairs and not comment.lower().startswith(key)
+            if is_remark or not is_numberish(pairs.get(key, "")):
                 continue
             value = number(pairs[key])
-            if (
-                not is_setting
-                or value is None
-                or not math.isfinite(value)
-                or found not in (None, value)
-            ):
+            is_finite = value is not None and math.isfinite(value)
+            contradicts = found not in (None, value)
+            if not is_only_pairs or not is_finite or contradicts:
                 raise self.error(
                     self.line_at(position),
                     f"cannot tell the {key} from this comment; give it once, as {key}=NUMBER",
                 )
             found = value
         return found
-
-
-def _is_only_pairs(comment: str) -> bool:
-    return not is_filled(re.sub(_PAIR, "", comment))
 
 
 def is_filled(line: str) -> bool:
