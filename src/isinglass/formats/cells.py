@@ -12,10 +12,10 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..core.execution import log
 
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?|[0-9]*[.,][0-9]+)([eEdD][+-]?[0-9]+)?")
-_NUMBERISH = re.compile(r"[+\-−–~<>≈$€£]*\s?[.,]?\d")
-_WHOLE = re.compile(r"[+-]?[0-9]{1,18}(\.0*|,0+)?")
-_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?|[0-9]*[.,][0-9]+)([eEdD][+-]?[0-9]+)?")  # -1,5 or 2.5D3
+_NUMBERISH = re.compile(r"[+\-−–~<>≈$€£]*\s?[.,]?\d")  # how ~3, <0.1 and $5 begin
+_WHOLE = re.compile(r"[+-]?[0-9]{1,18}(\.0*|,0+)?")  # 7, 7. or 7,00; it fits in 64 bits
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")  # 1,234, which may be thousands
 # What a missing number leaves, thousands in groups, and full-width digits.
 _NO_LABEL = re.compile(
     r"#?n/?a|<na>|nan|null|inf|[1-9]\d{0,2}([.,\s']\d{3})+|[\uff10-\uff19]+", re.I
@@ -86,7 +86,10 @@ def label_cell(cell: str) -> Hashable:
 
 
 class DecimalMarks:
-    """Finds values such as 1,234 where the file leaves open whether the mark groups thousands."""
+    """Finds values such as 1,234 where the file leaves open whether the mark groups thousands.
+
+    Any other value with the same mark, such as 0,5, shows that it is a decimal one.
+    """
 
     def __init__(self) -> None:
         self._doubtful: dict[str, str] = {}
@@ -102,8 +105,9 @@ class DecimalMarks:
 
     def ambiguous(self, delimiter: str | None) -> str | None:
         """A cell that could be two numbers. Between semicolons, a comma is the usual mark."""
-        usual = self._decimal or {"," if delimiter == ";" and "," in self._doubtful else "."}
-        return next((cell for mark, cell in self._doubtful.items() if mark not in usual), None)
+        usual = "," if delimiter == ";" and "," in self._doubtful else "."
+        decimal = self._decimal or {usual}
+        return next((cell for mark, cell in self._doubtful.items() if mark not in decimal), None)
 
 
 def to_cell(label: Hashable) -> str:
@@ -114,6 +118,7 @@ def to_cell(label: Hashable) -> str:
 
 
 def to_label(cell: str) -> Hashable:
+    """The inverse of `to_cell`: a whole number if the cell spells one, and else its text."""
     if whole := _IS_INTEGER(cell):
         return int(whole[1])
     if _IS_SCIENTIFIC(cell) and (value := whole_number(cell)) is not None:
@@ -132,12 +137,12 @@ def mistyped_number(labels: Collection[Hashable]) -> str | None:
 
 def label_cells(labels: Collection[Hashable], remedy: str) -> list[str]:
     """The labels as cells, if each would come back from a table as it went in."""
-    cells, doubtful = [], mistyped_number(labels)
+    cells, mistyped = [], mistyped_number(labels)
     for label in labels:
         cell = to_cell(label)
         is_plain = cell == cell.strip() and cell.strip(',;|" \t\n') and not set(cell) & set("\r\0")
-        comes_back = type(label) in (int, str) and to_label(cell) == label != doubtful
-        if not is_plain or not comes_back:
+        comes_back = type(label) in (int, str) and to_label(cell) == label
+        if not is_plain or not comes_back or label == mistyped:
             raise InputError(f"a table cannot hold the label {label!r}; {remedy}")
         cells.append(cell)
     return cells

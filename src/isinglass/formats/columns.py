@@ -30,14 +30,9 @@ _END_NAMES = [
 _NUMBERED_ENDS = ("1", "2"), ("a", "b"), ("i", "j"), ("u", "v"), ("0", "1")
 
 COUPLING_NAMES = {"coupling", "couplings", "j", "jij"}
-BIAS_NAMES = {
-    "bias",
-    "q",
-    "qij",
-    "quadratic",
-    "cost",
-    "energy",
-}  # terms to minimise: the opposite of our sign
+# These name terms to minimise, which have the opposite of our sign.
+BIAS_NAMES = {"bias", "q", "qij", "quadratic", "cost", "energy"}
+# Under these, a comparison of 1 could mean that its ends are the same, or that they differ.
 CONTRARY_NAMES = {"different", "differ", "differs", "diff", "disagree", "distance"}
 VALUE_NAMES = {"w", "weight", "value", "sign", "same", "y", "rating", "comparison", "strength"}
 VALUE_NAMES |= COUPLING_NAMES | BIAS_NAMES | {"agree", "equal", "different", "verdict"}
@@ -45,7 +40,7 @@ _TIME_NAMES = {"time", "timestamp", "ts", "unixts", "date", "year"}
 _FIELD_NAMES = {"h", "hi", "field"}
 SOURCE_NAMES = {"source", "rater", "annotator", "worker", "judge"}  # of who made a comparison
 
-_KONECT = re.compile(r"\s*%\s*(sym|asym|bip)\s+(\w+)")
+_KONECT = re.compile(r"\s*%\s*(sym|asym|bip)\s+(\w+)")  # the first line of a KONECT network
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _EARLIEST = 10**8  # seconds since 1970: a time in 1973, and far above any rating
 
@@ -118,17 +113,20 @@ def source_column(table: Table, source: str | int | None) -> int | None:
 def find_roles(
     table: Table, weight: str | int | None, shape: str, source: int | None = None
 ) -> Roles:
-    """``weight`` is the user's word on the values; ``shape`` says how a row should look.
+    """The columns of the ends and the value.
 
+    ``weight`` is the option of that name, and ``shape`` shows in a message how a row should look.
     The column ``source`` may also be an end, as in rows of rater, ratee and rating.
     """
     header = table.names or []
     has_index = bool(header) and not header[0] and table.width > 3  # as pandas and R write one
-    free = list(range(has_index, table.width))
+    free = list(range(1 if has_index else 0, table.width))
     ends = end_columns(header)
-    first_three, needed = free[:3], 2 if weight is None else 3
-    if source is not None and source in free and len(free) > needed + has_time_column(table):
-        free.remove(source)
+    first_three = free[:3]
+    if source is not None and source in free:
+        needed = (2 if weight is None else 3) + has_time_column(table)
+        if len(free) > needed:
+            free.remove(source)
     if weight is None:
         value = None
     elif weight != AUTO:

@@ -12,7 +12,7 @@ from ..core.labels import Labels
 from .cells import label_cell, number, to_label, whole_number
 from .columns import end_columns, has_time_column, value_columns
 from .layout import find_table
-from .rows import Cells, Row, trimmed
+from .rows import Cells, Row, non_empty, trimmed
 from .source import AUTO, Source
 from .table import Contents, Table
 from .text import words
@@ -26,7 +26,7 @@ class _Square(Contents):
 
     def is_row(self, cells: Cells) -> bool:
         """Numbers, perhaps after a name. One number alone is the matrix's size."""
-        filled = [cell for cell in cells if cell]
+        filled = non_empty(cells)
         return len(filled) > 1 and all(number(cell) is not None for cell in filled[1:])
 
     def is_header(self, cells: Cells) -> bool:
@@ -45,7 +45,10 @@ class _Square(Contents):
 
 
 def _names_a_list(names: Cells) -> bool:
-    """Many names that run through the alphabet, as a matrix's may, include a list's by chance."""
+    """Whether this is the header of a list of edges.
+
+    A long one is not, since a matrix with the columns a, b, c and so on also has an i and a j.
+    """
     return len(names) < _FEW_NAMES and bool(value_columns(names) and end_columns(names))
 
 
@@ -141,17 +144,17 @@ def _could_be_matrix(rows: list[Cells], source: Source) -> bool:
     ends = [whole_number(cell) for cells in rows for cell in cells[:2]]
     is_triangular = not np.triu(matrix, 1).any() or not np.tril(matrix, -1).any()
     has_odd_ends = any(end is None or end < 0 for end in ends)
-    is_said = source.options.vartype == "binary"
-    return bool((matrix == matrix.T).all()) or is_triangular or has_odd_ends or is_said
+    is_qubo = source.options.vartype == "binary"
+    return bool((matrix == matrix.T).all()) or is_triangular or has_odd_ends or is_qubo
 
 
 def read_square(source: Source) -> tuple[Array, Labels | None]:
     """The matrix, with its rows in the order of its columns, and any labels."""
     table = _table(source)
-    skipped = int(_has_row_names(table))
-    n = max(table.width - skipped, 0)
+    name_columns = int(_has_row_names(table))
+    n = max(table.width - name_columns, 0)
     require_size(n, n * n // 2, f"{source.path}: the matrix")
-    matrix = table.numbers(range(skipped, table.width))
+    matrix = table.numbers(range(name_columns, table.width))
     if len(matrix) != n or not n:
         raise table.error(
             f"the matrix has {len(matrix):,} rows of {n:,} numbers, but must be square; if the "
@@ -160,8 +163,8 @@ def read_square(source: Source) -> tuple[Array, Labels | None]:
         )
     if table.counts and set(map(whole_number, words(table.counts.content))) != {n}:
         raise source.text.error(table.counts.line, f"this is not the size of the matrix, {n:,}")
-    columns = [to_label(name) for name in table.names[skipped:]] if table.names else None
-    if not skipped:
+    columns = [to_label(name) for name in table.names[name_columns:]] if table.names else None
+    if not name_columns:
         return matrix, columns
     (rows,) = table.columns({0: label_cell})
     if columns is None:

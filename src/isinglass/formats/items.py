@@ -8,9 +8,9 @@ from .cells import label_cell, quoted, to_label
 from .columns import folded
 from .files import Location, reading
 from .layout import find_table
-from .rows import Cells, Row
+from .rows import Cells, Row, non_empty
 from .source import Options, Source
-from .table import Contents, Table
+from .table import Contents, Table, comment_marks
 from .triplets import sign_cell
 
 _LABEL_NAMES = {"label", "item", "name", "id", "node", "site"}
@@ -42,18 +42,17 @@ class _Items(Contents):
     def __init__(self, items: Labelled) -> None:
         labels = items.labels
         self.labels = labels if isinstance(labels, range) else set(labels)
-        starts = {label[:1] for label in self.labels if isinstance(label, str)}
-        self.marks = "".join(mark for mark in self.marks if mark not in starts)
+        self.marks = comment_marks(self.labels)
 
     def is_label(self, cell: str) -> bool:
         label = to_label(cell)
-        return (
-            isinstance(label, int) or not isinstance(self.labels, range)
-        ) and label in self.labels
+        if isinstance(self.labels, range) and not isinstance(label, int):
+            return False  # a range would compare it with every one of its numbers
+        return label in self.labels
 
     def is_row(self, cells: Cells) -> bool:
         """Any row with a value counts, so that an unknown label does not make it a title."""
-        filled = [cell for cell in cells if cell]
+        filled = non_empty(cells)
         has_label = any(map(self.is_label, filled))
         return len(filled) > 1 and any(map(_is_value, filled)) and (has_label or len(filled) == 2)
 
@@ -97,5 +96,5 @@ def read_item_values(location: Location, items: Labelled) -> dict[Hashable, floa
                 raise text.error(
                     table.line_of(row), f"the label {label!r} is given two different values"
                 )
-        items.index(list(found))
+        items.index(list(found))  # refuses a label that is not an item's
         return found

@@ -27,10 +27,19 @@ class _Top(NamedTuple):
     """What stands above the rows."""
 
     start: int
-    """The place of the first row among the head's."""
+    """The place of the first row of data among the first lines."""
     header: Row | None = None
     counts: Row | None = None
     doubtful: Sequence[Row] = ()
+
+
+class _Evidence(NamedTuple):
+    """How well a delimiter splits the first lines. An earlier field outweighs the later ones."""
+
+    finds_header: bool
+    score: int
+    """Minus the line of that header or, without one, the number of sound rows."""
+    split_lines: int = 0
 
 
 def find_table(text: Text, contents: Contents, options: Options, after: int = 0) -> Table:
@@ -97,27 +106,31 @@ def _head(text: Text, after: int, delimiter: str, marks: str) -> list[Row]:
 def _delimiter(text: Text, after: int, marks: str, contents: Contents) -> str:
     """The one that gives the first known header or, failing that, the most rows."""
 
-    def fit(delimiter: str) -> tuple[bool, int, int]:
+    def evidence(delimiter: str) -> _Evidence:
         try:
-            lines = _head(text, after, delimiter, marks)
+            head = _possible_rows(_head(text, after, delimiter, marks))
         except InputError:  # a quote that closes only before another delimiter
-            return False, -1, 0
-        head = [row for row in lines if not row.is_comment or is_glued(row)]
-        count = sum(contents.is_row(row.cells) for row in head)
+            return _Evidence(False, -1)
+        sound_rows = sum(contents.is_row(row.cells) for row in head)
+        is_prose = delimiter == BLANKS and not sound_rows and len(head) > 1
         # A title could pass for a header, but the line below it would then not split.
         for row, below in zip(head[:_MOST_TITLES], [*head[1:], *head[-1:]], strict=False):
             splits = len(below.cells) >= min(len(row.cells), 2)
-            is_prose = delimiter == BLANKS and not count and len(head) > 1
             if splits and not is_prose and contents.is_header(row.cells):
-                return True, -row.line, 0
-        return False, count, sum(len(row.cells) > 1 for row in head)
+                return _Evidence(True, -row.line)
+        return _Evidence(False, sound_rows, sum(len(row.cells) > 1 for row in head))
 
-    return max(DELIMITERS, key=fit)
+    return max(DELIMITERS, key=evidence)
+
+
+def _possible_rows(lines: list[Row]) -> list[Row]:
+    """Without the comments, but for those such as ``#1,2,3``, which may begin with a label."""
+    return [row for row in lines if not row.is_comment or is_glued(row)]
 
 
 def _without_labels_marks(marks: str, head: list[Row], contents: Contents) -> str:
     """If a row's second cell begins with a mark, as in ``A,#2,1``, then labels here do."""
-    candidates = [row.cells for row in head if not row.is_comment or is_glued(row)]
+    candidates = [row.cells for row in _possible_rows(head)]
     starts = {cells[1][:1] for cells in candidates if len(cells) > 2 and contents.is_row(cells)}
     return "".join(mark for mark in marks if mark not in starts)
 
@@ -125,6 +138,7 @@ def _without_labels_marks(marks: str, head: list[Row], contents: Contents) -> st
 def _top(
     text: Text, head: list[Row], contents: Contents, delimiter: str, has_header: bool | None
 ) -> _Top:
+    """Where the rows begin, and what stands above them. ``has_header`` is what the user said."""
     first = next((k for k, row in enumerate(head) if contents.is_row(row.cells)), len(head))
     if has_header is False or not head:
         has_counts = first == 1 and _is_counts(head[0], contents)
@@ -136,12 +150,23 @@ def _top(
     if first == len(head):  # without a sound row, reading the first will say what is wrong
         return _Top(1, head[0]) if has_header else _Top(0)
 
-    width = len(trimmed(head[first].cells))
     place = _unknown_header(head[:first], head[first])
     if has_header:
         return _below_header(head, first if place is None else place, contents, [])
+    return _top_by_looks(text, head, first, place, contents, delimiter)
+
+
+def _top_by_looks(
+    text: Text, head: list[Row], first: int, place: int | None, contents: Contents, delimiter: str
+) -> _Top:
+    """Takes the lines above the ``first`` row for titles, and any at ``place`` for a header.
+
+    Nothing but their looks says so, and a line that could be a damaged row is refused.
+    """
+    width = len(trimmed(head[first].cells))
     counts = head[first - 1] if first and _is_counts(head[first - 1], contents) else None
-    titles = head[: first - bool(counts) if place is None else place]
+    above_counts = head[: first - 1] if counts else head[:first]
+    titles = above_counts if place is None else head[:place]
     for row in titles:
         lacks_one_cell = delimiter != BLANKS and 1 < len(trimmed(row.cells)) == width - 1
         if (lacks_one_cell and place is None) or not _could_be_title(row, contents, width):
@@ -270,6 +295,7 @@ def _lacks_corner(header: Row, first: Row) -> bool:
 
 
 def _commented_header(comment: Row, first: Row, contents: Contents, delimiter: str) -> Cells | None:
+    """The names in the last comment above the rows, if it is a header."""
     content = comment.content.lstrip(' \t"#%')
     for cells in split(content, delimiter), words(content):
         if len(cells) == len(first.cells) and contents.is_commented_header(cells):

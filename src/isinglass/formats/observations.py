@@ -13,7 +13,7 @@ from . import npy
 from .cells import number, to_label, whole_number
 from .files import Location, reading
 from .layout import find_table
-from .rows import Cells, Row
+from .rows import Cells, Row, non_empty
 from .source import Options, Source
 from .table import Contents, Table
 
@@ -80,12 +80,13 @@ class _Observations(Contents):
     """Rows of binary values, perhaps beside other columns, such as a name or an age."""
 
     def is_row(self, cells: Cells) -> bool:
-        values = sum(_is_binary(cell) for cell in cells if cell)
+        """Two values are enough; one is, if it and the gaps make up half of the cells."""
+        values = sum(map(_is_binary, non_empty(cells)))
         return values > 1 or (values == 1 and 2 * sum(map(_is_binary, cells)) >= len(cells))
 
     def is_header(self, cells: Cells) -> bool:
         """Names that could pass for values: letters, or the columns' numbers."""
-        names = [cell for cell in cells if cell]
+        names = non_empty(cells)
         if len(set(names)) < max(len(names), 2) or all(map(_is_binary, names)):
             return False
         numbers = list(map(whole_number, names))

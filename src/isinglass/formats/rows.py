@@ -35,11 +35,16 @@ def trimmed(cells: Cells) -> Cells:
     return cells[:stop]
 
 
+def non_empty(cells: Cells) -> Cells:
+    return [cell for cell in cells if cell]
+
+
 def split(line: str, delimiter: str) -> Cells:
     """The cells of a line that holds no quotes."""
     if delimiter != BLANKS:
         return list(map(str.strip, line.split(delimiter)))
-    return (_REMARK.sub("", line) if "#" in line else line).split() or line.split()
+    without_remark = _REMARK.sub("", line) if "#" in line else line
+    return without_remark.split() or line.split()
 
 
 def rows(text: Text, after: int, delimiter: str, marks: str) -> Iterator[Row]:
@@ -72,7 +77,8 @@ def _unquoted(text: Text, first: Line, rest: Iterator[Line], delimiter: str) -> 
     if delimiter == BLANKS:
         line = line.strip().replace("\t", " ")
     is_open = line.count('"') % 2 == 1
-    lines = (f"{each}\n" for each in chain([line], (each for _, each in rest)))
+    following = (content for _, content in rest)
+    lines = (f"{content}\n" for content in chain([line], following))
     try:
         reader = csv.reader(
             lines if is_open else [line], delimiter=delimiter, skipinitialspace=True, strict=is_open

@@ -17,7 +17,7 @@ from .layout import find_table
 from .results import Quoted
 from .rows import Cells, Row
 from .source import Options, Source
-from .table import Contents, Table
+from .table import Contents, Table, comment_marks
 
 _COUNT_NAMES = {"count", "counts", "numoccurrences", "occurrences", "multiplicity"}
 _WEIGHT_NAMES = {"weight", "weights", "probability", "prob", "frequency", "freq", "logweight"}
@@ -45,8 +45,7 @@ class _Samples(Contents):
         self.n = model.n
         names = {to_cell(label).strip(): label for label in model.labels}
         self._names = {name.lower(): label for name, label in names.items()} | names
-        starts = {label[:1] for label in model.labels if isinstance(label, str)}
-        self.marks = "".join(mark for mark in self.marks if mark not in starts)
+        self.marks = comment_marks(model.labels)
 
     def spins(self, header: Cells) -> dict[int, Hashable]:
         """The spin that each column stands for, where it names one."""
@@ -69,9 +68,8 @@ class _Samples(Contents):
         """Labels such as 0 and 1 are also states. Our own files then put the header in quotes."""
         if not _are_states({number(cell) for cell in row.cells if cell}):
             return True
-        if row.content.startswith('"') and not any(
-            other.content.startswith('"') for other in below
-        ):
+        others_are_quoted = any(other.content.startswith('"') for other in below)
+        if row.content.startswith('"') and not others_are_quoted:
             return True
         values = {number(cell) for other in [row, *below] for cell in other.cells if cell}
         return None if _are_states(values) else True

@@ -6,17 +6,18 @@ header and the first row, and gives a `Table`, from which the caller reads the c
 
 import io
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
+from pathlib import Path
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from ..core.arguments import Array
 from ..core.errors import InputError
 from .cells import DecimalMarks, quoted, real_cell
-from .rows import BLANKS, Cells, Row, rows, trimmed
+from .rows import BLANKS, Cells, Row, non_empty, rows, trimmed
 from .text import Text
 
 T = TypeVar("T")
@@ -51,6 +52,12 @@ class Contents:
         return None
 
 
+def comment_marks(labels: Iterable[Hashable]) -> str:
+    """The usual marks of a comment, less those with which one of these labels begins."""
+    initials = {label[:1] for label in labels if isinstance(label, str)}
+    return "".join(mark for mark in Contents.marks if mark not in initials)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Table:
     """A table whose layout is known. Its columns are counted without the empty ones."""
@@ -69,6 +76,7 @@ class Table:
     head: list[Cells]
     """The first rows."""
     counts: Row | None
+    """A line such as ``n m`` above the rows."""
     doubtful: list[Row]
     """Lines above the rows that were passed over on their looks alone."""
 
@@ -156,18 +164,20 @@ class Table:
 
     def numbers(self, columns: Sequence[int], reader: Callable[[str], float] = real_cell) -> Array:
         """These columns as a matrix. ``reader`` must take a finite number as it stands."""
-        if len(columns) == self.width:
-            plain = self._loaded(np.dtype(float), ndmin=2)
-            plain = (
-                plain[:, columns] if plain is not None and plain.shape[1] == self.width else None
-            )
-        else:
-            some = self.plain_columns(dict.fromkeys(columns, float))
-            plain = np.column_stack(some) if some else None
+        plain = self._plain_matrix(columns)
         if plain is not None and np.isfinite(plain).all():
             return plain
         found = self.columns(dict.fromkeys(columns, reader))
-        return np.array(found, float).reshape(len(columns), -1 if self.head and columns else 0).T
+        n_rows = len(found[0]) if found else 0
+        return np.array(found, float).reshape(len(columns), n_rows).T
+
+    def _plain_matrix(self, columns: Sequence[int]) -> Array | None:
+        """As `plain_columns`, for reals. A whole table is quicker to load as one matrix."""
+        if len(columns) < self.width:
+            some = self.plain_columns(dict.fromkeys(columns, float))
+            return np.column_stack(some) if some else None
+        whole = self._loaded(np.dtype(float), ndmin=2)
+        return None if whole is None or whole.shape[1] != self.width else whole[:, columns]
 
     def plain_columns(self, kinds: Mapping[int, type]) -> list[Array] | None:
         """These columns by NumPy's quick reader; None unless all their cells are plain numbers."""
@@ -180,17 +190,17 @@ class Table:
         loaded = self._loaded(np.dtype(fields), ndmin=1)
         return None if loaded is None else [loaded[str(k)] for k in kinds]
 
-    def _loaded(self, dtype: np.dtype, ndmin: int) -> Array | None:
+    def _loaded(self, dtype: np.dtype, ndmin: Literal[1, 2]) -> Array | None:
         text = self.text
         if self.empty_columns or not self.head:
             return None
         if text.on_disk and len(text.content) > _LARGE:
-            lines: object = text.path
+            lines: Path | io.TextIOWrapper = text.path
         else:
             lines = io.TextIOWrapper(io.BytesIO(text.content.encode()), "utf-8")
         try:
             with warnings.catch_warnings(action="ignore"):
-                return np.loadtxt(  # type: ignore[call-overload]
+                return np.loadtxt(
                     lines,
                     dtype,
                     comments=None,
@@ -205,7 +215,7 @@ class Table:
     def require_skipped_rightly(self, is_label: Callable[[str], bool]) -> None:
         """Refuse if what was taken for a title or a header names one of the table's own labels."""
         for row in self.doubtful:
-            filled = [cell for cell in row.cells if cell]
+            filled = non_empty(row.cells)
             is_prose = self.delimiter == BLANKS and len(filled) != self.width  # such as "Table 1"
             ends = filled[:1] if is_prose else filled[:2]
             if any(map(is_label, ends)):

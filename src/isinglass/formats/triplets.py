@@ -24,7 +24,7 @@ from .cells import (
 )
 from .columns import Roles, end_columns, find_roles, folded, source_column, value_columns
 from .layout import find_table
-from .rows import BLANKS, Cells, Row
+from .rows import BLANKS, Cells, Row, non_empty
 from .source import Options
 from .table import Contents, Table
 from .text import Text, words
@@ -74,7 +74,7 @@ class Edges(Contents):
     marks: str = "#%"
 
     def is_row(self, cells: Cells) -> bool:
-        filled = [cell for cell in cells if cell]
+        filled = non_empty(cells)
         if not self.has_values:
             return len(filled) >= 2 and (self.has_labels or number(filled[0]) is not None)
         if len(filled) >= 3 and any(number(cell) is not None for cell in filled):
@@ -82,12 +82,12 @@ class Edges(Contents):
         if not self.has_signs or len(cells) < 3:
             return False
         named = [cell for cell in filled if not _NO_UNIT.fullmatch(cell)]
-        if len(filled) == 2:
+        if len(filled) == 2:  # two ends, whose comparison is missing
             return filled == cells[:2] == named
         return len(named) >= 2 and any(cell.lower() in WORDS for cell in filled)
 
     def is_header(self, cells: Cells) -> bool:
-        names = [cell for cell in cells if cell]
+        names = non_empty(cells)
         if any(number(name) is not None for name in names):
             return False
         if not self.has_values:
@@ -107,17 +107,19 @@ class Edges(Contents):
         ends = end_columns(row.cells)
         names = [row.cells[k] for k in ends] if ends else row.cells[:2]
         cells_below = {cell for other in below for cell in other.cells}
-        words_below = {cell.lower() for cell in cells_below}
-        vocabularies = [
-            each for each in _VOCABULARIES if each & {cell.lower() for cell in row.cells}
-        ]
-        is_in_kind = (
-            not below or not vocabularies or any(each & words_below for each in vocabularies)
-        )
+        signs_fit = not below or _shares_vocabulary(row.cells, cells_below)
         if not cells_below.isdisjoint(names) or _are_alike(names, cells_below):
-            return None if ends and not is_in_kind else False
+            return None if ends and not signs_fit else False
         # Among rows such as "a, b, same", only ends with telling names make a header.
-        return not is_in_kind or (ends is not None and names[0].lower() != "a")
+        return not signs_fit or (ends is not None and names[0].lower() != "a")
+
+
+def _shares_vocabulary(cells: Cells, below: set[str]) -> bool:
+    """Whether a row's word for a sign, if it has one, is of a kind that the rows below use too."""
+    own_words = {cell.lower() for cell in cells}
+    words_below = {cell.lower() for cell in below}
+    vocabularies = [each for each in _VOCABULARIES if each & own_words]
+    return not vocabularies or any(each & words_below for each in vocabularies)
 
 
 def _are_alike(names: Cells, labels: set[str]) -> bool:
@@ -126,9 +128,8 @@ def _are_alike(names: Cells, labels: set[str]) -> bool:
     return stem != names[0] and any(label.rstrip("0123456789") == stem for label in labels)
 
 
-def read_triplets(text: Text, contents: Edges, options: Options, after: int = 0) -> Triplets:
-    """The rows past the line ``after``."""
-    return triplets_of(find_table(text, contents, options, after), contents, options)
+def read_triplets(text: Text, contents: Edges, options: Options) -> Triplets:
+    return triplets_of(find_table(text, contents, options), contents, options)
 
 
 def triplets_of(table: Table, contents: Edges, options: Options) -> Triplets:
@@ -194,10 +195,11 @@ def _require_plain_ends(table: Table, roles: Roles) -> None:
             f"the end {quoted(fractions[0])} looks like a value; name the columns i, j and value, "
             "give format matrix for a matrix, or --header or --no-header if it is a label"
         )
-    is_odd = any(number(cell) is None for cell in first) and all(map(str.isdigit, rest))
-    is_pandas = table.head[0] == ["0", "1", "2"] and all("." in cell for cell in rest)
-    is_unlike = (is_odd and len(ends) > _ENOUGH_ROWS) or (is_pandas and rest)
-    if is_unlike and table.names is None:
+    has_word = any(number(cell) is None for cell in first)
+    is_word_above_numbers = has_word and len(ends) > _ENOUGH_ROWS and all(map(str.isdigit, rest))
+    # pandas numbers the columns of a matrix that has no names.
+    is_numbering = table.head[0] == ["0", "1", "2"] and rest and all("." in cell for cell in rest)
+    if table.names is None and (is_word_above_numbers or is_numbering):
         raise table.error(
             "this row is unlike those below; give header=True (--header) if it is a header or a "
             "title, or header=False (--no-header) if it is an edge"
@@ -208,10 +210,13 @@ def _has_padded_number(table: Table) -> bool:
     """Whether a cell begins like 007, which as a label is text."""
     content, delimiter = table.text.content, ord(table.delimiter)
     for start in range(0, len(content), _PART):
+        # Each part has one more character at either end.
         part = content[start - 1 : start + _PART + 1] if start else BLANKS + content[: _PART + 1]
         codes = np.frombuffer(part.encode(), np.uint8)
-        begins = (codes[:-2] <= ord(BLANKS)) | (codes[:-2] == delimiter)
-        if (begins & (codes[1:-1] == ord("0")) & (codes[2:] - ord("0") < 10)).any():
+        before, here, after = codes[:-2], codes[1:-1], codes[2:]
+        begins_cell = (before <= ord(BLANKS)) | (before == delimiter)
+        digit_follows = after - ord("0") < 10  # the bytes are unsigned, so lower ones wrap round
+        if (begins_cell & (here == ord("0")) & digit_follows).any():
             return True
     return False
 
