@@ -216,6 +216,26 @@ def test_every_array_has_a_role(cli, suffix):
         ig.read(write(Q=Q, h=h))
 
 
+def test_named_arrays_heed_both_ways(tmp_path):
+    def read(both_ways, **arrays):
+        np.savez(tmp_path / "m.npz", **arrays)
+        return ig.read(tmp_path / "m.npz", both_ways=both_ways)
+
+    J, h = np.array([[0, -1.5, 0], [-1.5, 0, 1], [0, 1, 0]]), [-0.5, 0, 2]
+    i, j = J.nonzero()
+    assert energies(read("once", i=i, j=j, w=J[i, j], h=h)) == pytest.approx(ISING)
+    assert energies(read("add", i=i, j=j, w=J[i, j] / 2, h=h)) == pytest.approx(ISING)
+    assert energies(read("add", couplings=J / 2, h=h)) == pytest.approx(ISING)
+    assert "not every pair" in refusal(read, "once", i=[0], j=[1], w=[1.0])
+    assert "both triangles" in refusal(read, "once", Q=Q + Q.T)
+
+
+def test_a_stored_machine_keeps_its_labels(tmp_path):
+    machine = {"vishid": [[1.0]], "visbiases": [0.0], "hidbiases": [0.0]}
+    np.savez(tmp_path / "m.npz", labels=["seen", "hidden"], **machine)
+    assert ig.read(tmp_path / "m.npz").labels == ("seen", "hidden")
+
+
 def test_arrays_beside_comparisons_and_samples_are_not_ignored(tmp_path):
     np.savez(tmp_path / "c.npz", i=[0], j=[1], y=[1], trust=[0.1])
     assert "trust" in refusal(ig.read_comparisons, tmp_path / "c.npz")

@@ -1,18 +1,19 @@
 """Models as named arrays, in an .npz or .mat file. Every array must have a role."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..core.arguments import real
 from ..core.couplings import Matrix, square_matrix
+from ..core.edges import checked_edges
 from ..core.errors import InputError
 from ..core.labels import Labels
 from ..core.model import Ising
 from ..models import rbm
 from .source import Options
+from .terms import counted_once
 
 _MACHINE = "vishid", "visbiases", "hidbiases"  # as Hinton and Salakhutdinov's code saves one
 _IGNORE = "ignore"
@@ -51,7 +52,7 @@ class Arrays:
             )
         return self._left.pop(name)
 
-    def take_if_there(self, name: str, default: object = None) -> Any:
+    def take_if_there(self, name: str, default: object = None) -> Matrix:
         return self._left.pop(name, default)
 
     def discard(self, names: Iterable[str]) -> None:
@@ -70,12 +71,10 @@ class Arrays:
 def matrix_model(matrix: Matrix, labels: Labels | None, options: Options) -> Ising:
     """A matrix without a name: J in our sign, or the Q of a QUBO if its vartype is binary."""
     if options.vartype == "binary":
-        return Ising.from_qubo(matrix, labels=labels)
-    checked = square_matrix(matrix, "J")
-    if options.both_ways == "add":
-        return Ising(checked + checked.T, labels=labels)
+        return _qubo(matrix, labels, options)
+    square_matrix(matrix, "J")  # a wrong shape has no remedy among those below
     try:
-        return Ising(matrix, labels=labels)
+        return Ising(_couplings(matrix, options), labels=labels)
     except InputError as error:
         cause = str(error).partition(";")[0]
         if not cause.startswith("J"):
@@ -88,27 +87,48 @@ def matrix_model(matrix: Matrix, labels: Labels | None, options: Options) -> Isi
 
 def named_model(arrays: Arrays, labels: Labels | None, options: Options) -> Ising:
     """The model in the arrays ``J``, ``h`` and ``offset``, or in those of another usual form."""
-    units = options.vartype or "spin"
     offset = real(np.squeeze(arrays.take_if_there("offset", 0.0)), "offset")
-    h = None if "Q" in arrays or _MACHINE[0] in arrays else _vector(arrays.take_if_there("h"))
     if all(name in arrays for name in _MACHINE):
-        model = rbm(*map(arrays.take, _MACHINE), units=options.vartype or "binary")
+        machine = rbm(*map(arrays.take, _MACHINE), units=options.vartype or "binary")
+        model = machine.replace(labels=labels) if labels else machine
     elif "Q" in arrays and "J" not in arrays:
-        model = Ising.from_qubo(arrays.take("Q"), labels=labels)
-    elif "w" in arrays and "i" in arrays:
-        i, j, w = (_vector(arrays.take(name)) for name in "ijw")
-        model = Ising.from_edges(i, j, w, h, units=units)
-        model = model.replace(labels=labels) if labels else model
-    elif "J" not in arrays and len(arrays.left()) == 1 and h is None:
-        model = matrix_model(arrays.take(*arrays.left()), labels, options)
-    elif "J" not in arrays and len(arrays.left()) == 1:
-        model = Ising(arrays.take(*arrays.left()), h, labels=labels, units=units)
+        model = _qubo(arrays.take("Q"), labels, options)
     else:
-        J = arrays.take("J")
-        J = square_matrix(J, "J") + square_matrix(J, "J").T if options.both_ways == "add" else J
-        model = Ising(J, h, labels=labels, units=units)
+        model = _with_fields(arrays, labels, options)
     arrays.require_all_used("J, h, Q, offset")
     return model.replace(offset=model.offset + offset) if offset else model
+
+
+def _with_fields(arrays: Arrays, labels: Labels | None, options: Options) -> Ising:
+    """The fields ``h``, if any, with the edges ``i``, ``j`` and ``w``, ``J`` or a lone matrix."""
+    h, units = _vector(arrays.take_if_there("h")), options.vartype or "spin"
+    if "w" in arrays and "i" in arrays:
+        i, j, w = (_vector(arrays.take(name)) for name in "ijw")
+        if options.both_ways == "once":
+            edges = checked_edges(i, j, w, h, None)
+            counted_once((edges.i, edges.j, edges.w), "once")  # refuses a pair without its twin
+            w = edges.w / 2  # since the two add up
+        model = Ising.from_edges(i, j, w, h, units=units)
+        return model.replace(labels=labels) if labels else model
+    name = arrays.left()[0] if len(arrays.left()) == 1 else "J"
+    if name != "J" and h is None:
+        return matrix_model(arrays.take(name), labels, options)
+    return Ising(_couplings(arrays.take(name), options), h, labels=labels, units=units)
+
+
+def _couplings(matrix: Matrix, options: Options) -> Matrix:
+    if options.both_ways != "add":
+        return matrix
+    one_way = square_matrix(matrix, "J")
+    return one_way + one_way.T
+
+
+def _qubo(Q: Matrix, labels: Labels | None, options: Options) -> Ising:
+    if options.both_ways == "once":
+        raise InputError(
+            "both_ways is 'once', but both triangles of a QUBO's matrix count; save only one"
+        )
+    return Ising.from_qubo(Q, labels=labels)
 
 
 def _vector(array: Matrix) -> Matrix:
