@@ -17,6 +17,8 @@ from .base import Problem
 from .files import Location, as_path, reading
 from .source import AUTO, Options, Source
 
+# The formats themselves are imported on first use, since studies and plots need only `files`.
+
 
 def read(
     path: Location,

@@ -97,15 +97,17 @@ def _from_edges(edges: EdgeList) -> Comparisons:
     ends = {*i, *j} if nodes else set()
     if alone := [node for node in nodes if node not in ends]:
         # A missing comparison with itself keeps an item that has no other.
-        i, j, values = [*i, *alone], [*j, *alone], np.append(values, [np.nan] * len(alone))
-        sources = None if sources is None else [*sources, *[next(iter(sources))] * len(alone)]
+        i, j = [*i, *alone], [*j, *alone]
+        values = np.append(values, [np.nan] * len(alone))
+        if sources is not None:  # any of them will do, and adds no new one
+            sources = [*sources] + [next(iter(sources))] * len(alone)
     return Comparisons.from_edges(i, j, values, source=sources)
 
 
 def _from_arrays(arrays: Arrays) -> Comparisons:
     arrays.discard(["truth"])  # which `write_comparisons` keeps beside planted data
     if "y0" not in arrays and "arr_0" not in arrays and "i" in arrays:
-        source = arrays.take("source") if "source" in arrays else None
+        source = arrays.take_if_there("source")
         data = Comparisons.from_edges(*map(arrays.take, "ijy"), source=source)
     else:
         data = _from_axes(arrays)
@@ -114,7 +116,7 @@ def _from_arrays(arrays: Arrays) -> Comparisons:
 
 
 def _from_axes(arrays: Arrays) -> Comparisons:
-    prefix = "arr_" if "arr_0" in arrays else "y"
+    prefix = "arr_" if "arr_0" in arrays else "y"  # NumPy's names for arrays saved without one
     ys = [arrays.take(f"{prefix}0")]
     ys += [arrays.take(f"{prefix}{axis}") for axis in range(1, ys[0].ndim)]
     with parsed_by("isinglass"):
@@ -168,7 +170,7 @@ def write_comparisons(data: Comparisons, path: Location, *, truth: Array | None 
     columns = {"i": data.i, "j": data.j, "sign": _with_gaps(data.y)}
     if data.source is not None:
         columns["source"] = _source_cells(data.sources)[data.source]
-    write_edges(target, list(columns)[2:], cells, [list(columns.values())])
+    write_edges(target, list(columns), cells, [list(columns.values())])
 
 
 def _source_cells(sources: Labels) -> Array:

@@ -39,9 +39,9 @@ def _stated_vartype(text: Text) -> Units | None:
 
 def recognises(source: Source) -> bool:
     heading = heading_of(source.text, source.options)
-    return heading not in COUPLING_NAMES and (
-        heading in BIAS_NAMES or bool(_stated_vartype(source.text))
-    )
+    if heading in COUPLING_NAMES:
+        return False
+    return heading in BIAS_NAMES or _stated_vartype(source.text) is not None
 
 
 def read(source: Source) -> Problem:
@@ -55,7 +55,7 @@ def read(source: Source) -> Problem:
     rows = read_triplets(text, Edges(has_labels=bool(heading), has_counts=True), options)
     vartype = _stated_vartype(text) or options.vartype
     if vartype is None:
-        ours = "; or give format edges, if a positive value aligns two spins" * bool(heading)
+        ours = "; or give format edges, if a positive value aligns two spins" if heading else ""
         raise text.error(
             None,
             "the file does not say whether its variables are ±1, or 0 and 1; give vartype "
@@ -63,7 +63,8 @@ def read(source: Source) -> Problem:
         )
     labels, i, j = number_ends(rows.i, rows.j)
     require_counts_agree(rows, len(labels), all_named=True)
-    return Problem(from_rows(labels, (i, j, rows.values), text.setting("offset") or 0.0, vartype))
+    offset = text.setting("offset") or 0.0
+    return Problem(from_rows(labels, (i, j, rows.values), offset, vartype))
 
 
 def write(model: Ising, path: Path) -> None:
@@ -76,7 +77,8 @@ def write(model: Ising, path: Path) -> None:
     linear, (i, j, values), offset = to_terms(model, model.units)
     with writing(path) as file:
         file.write(f"# vartype={model.units.upper()}\n")
-        file.write(f"# offset={decimal(offset)}\n" if offset else "")
+        if offset:
+            file.write(f"# offset={decimal(offset)}\n")
         write_rows(file, names, names, linear)
         write_rows(file, names[i], names[j], values)
 

@@ -4,6 +4,7 @@ The same table holds comparisons, as do the signed networks of SNAP and KONECT.
 """
 
 import csv
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -62,7 +63,7 @@ def read_edges(source: Source) -> EdgeList:
 
 def write_edges(
     path: Path,
-    headings: Sequence[str],
+    header: Sequence[str],
     cells: Sequence[str],
     parts: Iterable[Sequence[Array]],
     top: str = "",
@@ -75,11 +76,11 @@ def write_edges(
         file.write(top)
         delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
         writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-        writer.writerow(["i", "j", *headings])
+        writer.writerow(header)
         for columns in parts:
             for rows in in_parts(*columns):
                 writer.writerows(
-                    (cells[i], cells[j], decimal(value) if value == value else "", *further)
+                    (cells[i], cells[j], "" if math.isnan(value) else decimal(value), *further)
                     for i, j, value, *further in rows
                 )
 
@@ -90,7 +91,7 @@ def write(model: Ising, path: Path) -> None:
     sites = np.arange(model.n)
     fields = sites, sites, model.h  # every spin comes first, to keep their order
     top = f"# offset={decimal(model.offset)}\n" if model.offset else ""
-    write_edges(path, ["coupling"], cells, [fields, model.edges], top)
+    write_edges(path, ["i", "j", "coupling"], cells, [fields, model.edges], top)
 
 
 FORMAT = Format(

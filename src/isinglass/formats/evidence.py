@@ -22,8 +22,9 @@ def read_evidence(location: Location | None, variables: Container[Hashable]) -> 
     ]
     if not numbers:
         raise text.error(None, "the file is empty; a file without evidence holds a 0")
-    if len(numbers) % 2 == 0 and numbers[0][1] == 1 and numbers[1][1] == len(numbers) // 2 - 1:
-        numbers = numbers[1:]  # older files first count their sets of evidence
+    leading = [value for _, value in numbers[:2]]
+    if leading == [1, (len(numbers) - 2) / 2]:  # older files first count their sets of evidence
+        numbers = numbers[1:]
     (line, count), *pairs = numbers
     if len(pairs) != 2 * count:
         raise text.error(
@@ -46,7 +47,8 @@ def with_evidence(model: Ising, location: Location | None) -> Ising:
         return model
     fixed = dict(model.fixed)
     for variable, state in read_evidence(location, set(model.labels)).items():
-        if fixed.setdefault(variable, 2 * state - 1) != 2 * state - 1:
+        spin = 2 * state - 1
+        if fixed.setdefault(variable, spin) != spin:
             raise InputError(
                 f"{location}: variable {variable} cannot have the state {state}: "
                 "its probability is zero"

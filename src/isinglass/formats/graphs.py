@@ -27,6 +27,8 @@ _COSMETIC = {"id", "key", "label", "graphics", "color", "edgelabel", "edgeid", "
 
 
 class Graph(NamedTuple):
+    """A parsed graph. ``fields`` gives the nodes' h, or refuses; comparisons never ask for it."""
+
     nodes: Labels
     edges: Sequence[tuple[Hashable, Hashable, Attributes]]
     fields: Callable[[], Sequence[float]] | None = None
@@ -66,7 +68,8 @@ def _values(graph: Graph, attribute: str | None, reader: Callable[[str], float])
     """By these formats' convention, an edge without a ``weight`` has the weight 1."""
     if attribute is None:
         return np.ones(len(graph.edges))
-    values, absent = [], "1" if attribute.lower() == "weight" else ""
+    absent = "1" if attribute.lower() == "weight" else ""
+    values = []
     for u, v, attributes in graph.edges:
         try:
             values.append(reader(str(attributes.get(attribute, absent)).strip()))
@@ -78,7 +81,8 @@ def _values(graph: Graph, attribute: str | None, reader: Callable[[str], float])
 def _read(parse: Callable[[Source], Graph], source: Source) -> Problem:
     """A loop adds to its node's field, and parallel edges add up."""
     graph = parse(source)
-    spins, sites = labelled(checked_labels(graph.nodes)), np.arange(len(graph.nodes))
+    spins = labelled(checked_labels(graph.nodes))
+    sites = np.arange(len(graph.nodes))
     i = spins.index([edge[0] for edge in graph.edges])
     j = spins.index([edge[1] for edge in graph.edges])
     w = _values(graph, _attribute(graph, source.options.weight), real_cell)

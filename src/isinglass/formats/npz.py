@@ -102,7 +102,7 @@ def read(source: Source) -> Problem:
         if kind is not None:
             return Problem(_read_own(arrays))
         if "format" in arrays and "shape" in arrays:
-            return Problem(matrix_model(_read_scipys(source, arrays), None, source.options))
+            return Problem(matrix_model(_read_sparse(source, arrays), None, source.options))
         return Problem(named_model(arrays, take_labels(arrays), source.options))
 
 
@@ -124,7 +124,7 @@ def _read_own(arrays: Arrays) -> Ising:
     return model.replace(units=units)
 
 
-def _read_scipys(source: Source, arrays: Arrays) -> sparse.sparray:
+def _read_sparse(source: Source, arrays: Arrays) -> sparse.sparray:
     """The matrix that `scipy.sparse.save_npz` wrote."""
     require_size(int(arrays.take("shape").max()))
     arrays.discard(_SCIPY_ARRAYS)

@@ -56,7 +56,8 @@ def write(model: Ising, path: Path) -> None:
     require_holds(model, "qubo", labels=False)
     linear, (i, j, values), offset = to_terms(model, "binary")
     with writing(path) as file:
-        file.write(f"c offset={decimal(offset)}\n" if offset else "")
+        if offset:
+            file.write(f"c offset={decimal(offset)}\n")
         file.write(f"p qubo 0 {model.n} {model.n} {len(values)}\n")
         write_rows(file, np.arange(model.n), np.arange(model.n), linear)
         write_rows(file, i, j, values)

@@ -34,7 +34,7 @@ _MODULES = [
 ]
 FORMATS: list[Format] = [import_module(f".{name}", __package__).FORMAT for name in _MODULES]
 
-_PARTICULAR_OPTIONS = "problem", "weight", "both_ways", "roles", "source"
+_PARTICULAR_OPTIONS = "problem", "weight", "both_ways", "roles", "source"  # see `Format.takes`
 
 
 def _names(formats: Sequence[Format]) -> str:
@@ -49,6 +49,7 @@ def _named(name: str, formats: Sequence[Format], purpose: str) -> Format:
 
 
 def _detected(source: Source, formats: Sequence[Format]) -> Format | None:
+    """By a binary file's first bytes, or else by the extension, or else by the text."""
     for format in formats:
         if source.data.startswith(format.magic):
             return format
@@ -62,7 +63,8 @@ def _detected(source: Source, formats: Sequence[Format]) -> Format | None:
 def _heeding(source: Source, format: Format) -> Format:
     """The format, unless it would pass over something that the user has said."""
     for name in _PARTICULAR_OPTIONS:
-        if getattr(source.options, name) != getattr(Options, name) and name not in format.takes:
+        is_given = getattr(source.options, name) != getattr(Options, name)
+        if is_given and name not in format.takes:
             raise InputError(f"{name} does not apply to the {format.name} format")
     return format
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from types import UnionType
 from typing import IO, Literal
 
 from ..core.arguments import count, require_memory
@@ -28,6 +29,13 @@ _PART = 2**24  # bytes that are unpacked between two looks at the memory
 _TEXT_FACTOR = 8  # a text's bytes, its characters, and the columns and the model made from them
 _BINARY_FACTOR = 4  # the same for arrays, which need no parsing
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_OPTION_TYPES: dict[str, type | UnionType] = {
+    "header": bool,
+    "comments": str,
+    "roles": Mapping,
+    "weight": str | int,
+    "source": str | int,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +63,7 @@ class Options:
             mark = vars(self)["delimiter"] = _DELIMITERS.get(str(self.delimiter), self.delimiter)
             if not isinstance(mark, str) or len(mark) != 1 or mark in '"\r\n':
                 raise InputError(f"delimiter is {mark!r}; give one character, 'tab' or 'space'")
-        kinds = {"header": bool, "comments": str, "roles": Mapping, "weight": str | int}
-        kinds["source"] = kinds["weight"]
-        for name, kind in kinds.items():
+        for name, kind in _OPTION_TYPES.items():
             if not isinstance(value := getattr(self, name), kind | None):
                 raise InputError(f"{name} cannot be {value!r}; see help(isinglass.read)")
 

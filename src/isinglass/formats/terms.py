@@ -93,7 +93,10 @@ def require_holds(
     labels: bool = True,
     fixed: bool = False,
 ) -> None:
-    """Refuse to write what the format would lose. Without labels, it numbers spins in order."""
+    """Refuse to write what the format ``name`` would lose. The keywords say what it can hold.
+
+    A format without labels numbers the spins in order, from 0 or from 1.
+    """
     if not labels and not any(tuple(model.labels) == tuple(range(k, k + model.n)) for k in (0, 1)):
         raise InputError(
             f"the {name} format cannot hold these labels; write .npz, "
@@ -112,11 +115,12 @@ def require_holds(
 
 def decimal(value: float) -> str:
     """The shortest text that reads back exactly, and has no exponent, which some readers skip."""
-    text = repr(value + 0.0)
+    text = repr(value + 0.0)  # the sum turns -0.0 into 0.0
     return np.format_float_positional(value, trim="-") if "e" in text else text.removesuffix(".0")
 
 
 def in_parts(*columns: Array) -> Iterator[Iterator[tuple]]:
+    """The columns' rows as plain Python values, a part at a time."""
     for start in range(0, len(columns[0]), _LINES):
         yield zip(*(column[start : start + _LINES].tolist() for column in columns), strict=True)
 

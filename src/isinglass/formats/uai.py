@@ -143,6 +143,7 @@ def _rule_out(i: Array, j: Array, tables: Array, allowed: Array) -> None:
 
 
 def _model(i: Array, j: Array, tables: Array, allowed: Array) -> Ising:
+    """From the factors' log ``tables``, and ``allowed[variable, state]``."""
     n = len(allowed) - 1
     _rule_out(i, j, tables, allowed)
     if not allowed.any(axis=1).all():
@@ -178,10 +179,13 @@ def write(model: Ising, path: Path, logs: bool = False) -> None:
         )
     entries = np.asarray if logs else np.exp
     is_allowed = np.outer(model.pinned, [-1, 1]) >= 0
-    singles = entries(np.where(is_allowed, share + np.outer(model.h, [-1, 1]), -np.inf))
+    log_singles = share + np.outer(model.h, [-1, 1])
+    singles = entries(np.where(is_allowed, log_singles, -np.inf))
+    # Without any spin, a factor over no variables holds the offset.
+    scopes = [f"1 {k}\n" for k in range(n)] or ["0\n"]
     with writing(path) as file:
-        file.write(f"MARKOV\n{n}\n{' '.join('2' * n)}\n{max(n, 1) + len(w)}\n")
-        file.writelines([f"1 {k}\n" for k in range(n)] or ["0\n"])
+        file.write(f"MARKOV\n{n}\n{' '.join('2' * n)}\n{len(scopes) + len(w)}\n")
+        file.writelines(scopes)
         for rows in in_parts(i, j):
             file.writelines(f"2 {a} {b}\n" for a, b in rows)
         file.writelines(f"\n2\n{down!r} {up!r}\n" for down, up in singles.tolist())
