@@ -17,7 +17,7 @@ from laws import log_z
 
 import isinglass as ig
 from isinglass import study
-from isinglass.study import crossing, physics
+from isinglass.study import crossing, executors, physics
 
 GRID, CALLS = {"size": [1, 2], "p": [0.1, 0.2]}, []
 
@@ -53,6 +53,11 @@ def test_results_depend_on_neither_order_workers_nor_restarts(run):
     with ThreadPoolExecutor(3) as pool:
         assert run(name="c.db", executor=pool).rows() == expected
     assert run(name="d.db", seed=2).rows() != expected
+
+
+def test_a_worker_loads_no_more_than_its_function_needs(run):
+    found = run(lambda point, rng: "numba" in sys.modules, {}, instances=1, workers=2)
+    assert found.values({})["value"].tolist() == [False]
 
 
 def test_only_what_is_missing_is_computed(run):
@@ -286,7 +291,7 @@ def test_killing_a_dask_worker_and_then_the_coordinator_loses_nothing(tmp_path):
 
 
 def test_an_unreachable_scheduler(cli, monkeypatch):
-    monkeypatch.setattr(study.executors, "_CONNECTING", 1)
+    monkeypatch.setattr(executors, "_CONNECTING", 1)
     assert "cannot reach" in cli(
         f"study threshold --sizes 4 --p 0.1 --store a.db --scheduler tcp://127.0.0.1:{free_port()}",
         2,

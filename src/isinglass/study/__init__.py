@@ -1,21 +1,9 @@
-"""Studies over many random instances, kept in a store so that they can be resumed."""
+"""Studies over many random instances, kept in a store so that they can be resumed.
 
-from .coordinator import run
-from .crossing import Crossing
-from .executors import dask_executor
-from .findings import Curves, curves
-from .ready import spin_glass, threshold
-from .records import Failure, Study, load
+The names in ``__init__.pyi`` are imported on first use, so that a worker process loads only `tasks`
+and what the study's own function needs.
+"""
 
-__all__ = [
-    "Crossing",
-    "Curves",
-    "Failure",
-    "Study",
-    "curves",
-    "dask_executor",
-    "load",
-    "run",
-    "spin_glass",
-    "threshold",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
