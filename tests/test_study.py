@@ -168,8 +168,8 @@ def test_a_time_limit_keeps_what_is_finished(run):
 
 
 def test_the_domain_wall_is_the_exact_log_odds():
-    (i, j, _), rng = physics._strip(4), np.random.default_rng(3)
-    y, beta = physics._nishimori(len(i), 0.15, rng)
+    (i, j, *_), rng = physics._strip(4), np.random.default_rng(3)
+    y, beta = physics._noisy_signs(len(i), 0.15, rng), np.log(0.85 / 0.15) / 2
     wall = log_z(ig.Ising.from_edges(i, j, y), beta) - log_z(
         ig.Ising.from_edges(i, j, np.append(y[:-4], -y[-4:])), beta
     )

@@ -173,13 +173,14 @@ def plot(
 ) -> None:
     """Draw a study's curves from its store and, if they cross, their scaling collapse."""
     from .. import plots, study
+    from ..study.findings import is_ready_made
 
     found = study.load(store)
     if not found.instances:
         raise InputError(f"{store} holds no tasks yet")
     output = output or store.with_name(f"{store.stem}.png")
     require_not_an_input(output, [store])
-    if found.settings.get("study") in ("threshold", "glass"):
+    if is_ready_made(found):
         curves = study.curves(found)
         plots.save(output, *(partial(getattr(plots, name), curves) for name in _panels(curves)))
     else:

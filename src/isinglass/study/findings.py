@@ -13,6 +13,7 @@ from ..core.arguments import Array
 from ..core.errors import InputError
 from ..inference import overlaps
 from .crossing import Crossing, find
+from .physics import n_spins
 from .records import Columns, Row, Study, n_instances, resampled_means
 from .tasks import Point
 
@@ -108,7 +109,7 @@ def curves(study: Study, *, by_temperature: bool | None = None) -> Curves:
     2.0
     """
     settings = study.settings
-    if settings.get("study") not in ("threshold", "glass"):
+    if not is_ready_made(study):
         raise InputError(f"{study.path} is not the store of a ready-made study")
     dim, betas = settings["dim"], settings.get("betas")
     if by_temperature is None:
@@ -123,12 +124,13 @@ def curves(study: Study, *, by_temperature: bool | None = None) -> Curves:
         if not failed and counts["instances"] > 1:
             averages = _bootstrapped_averages(values, point, dim if betas else None)
             if "overlap_histogram" in values:
-                n = _n_spins(dim, point["size"])
+                n = n_spins(dim, point["size"])
                 distributions[point["size"]] = _distribution(values["overlap_histogram"], n)
         for k, place in enumerate(_places(point, betas, by_temperature)):
             copies.append({name: average[:, k] for name, average in averages.items()})
             rows.append({"size": point["size"]} | place | counts | _with_errors(copies[-1]))
-    axis = "p" if not betas else "temperature" if by_temperature else "beta"
+    thermal_axis = "temperature" if by_temperature else "beta"
+    axis = thermal_axis if betas else "p"
     quantity = _quantity(study, copies)
     for row in rows:
         row.setdefault(quantity, np.nan)
@@ -137,8 +139,8 @@ def curves(study: Study, *, by_temperature: bool | None = None) -> Curves:
     return _with_crossing(found, copies)
 
 
-def _n_spins(dim: int, size: int) -> int:
-    return size**dim if dim else size
+def is_ready_made(study: Study) -> bool:
+    return study.settings.get("study") in ("threshold", "glass")
 
 
 def _places(point: Point, betas: list[float] | None, by_temperature: bool) -> list[Row]:
@@ -179,11 +181,12 @@ def _bootstrapped_averages(values: Columns, point: Point, glass_dim: int | None)
     if "overlap2" in means:
         means["binder"] = overlaps.binder_ratio(means["overlap2"], means["overlap4"])
     if glass_dim is not None:
-        means["glass_susceptibility"] = _n_spins(glass_dim, size) * means["overlap2"]
+        means["glass_susceptibility"] = n_spins(glass_dim, size) * means["overlap2"]
     if "wave_power" in means:
         power = means.pop("wave_power")
+        power = power * (power > _ROUNDED_POWER)
         with np.errstate(divide="ignore"):
-            ratio = means["overlap2"] / (power * (power > _ROUNDED_POWER))
+            ratio = means["overlap2"] / power
         means["xi_over_size"] = overlaps.correlation_length(ratio, size) / size
     return means
 
@@ -201,15 +204,19 @@ def _with_crossing(found: Curves, copies: list[Columns]) -> Curves:
     if not rows or not all(quantity in each for each in copies):
         return found
     # The correlation length grows without bound on the cold side, as no polynomial can.
-    bound, unbound = (np.arctan, np.tan) if quantity == "xi_over_size" else (np.positive,) * 2
-    values = bound([each[quantity] for each in copies]).T
+    is_unbounded = quantity == "xi_over_size"
+    values = np.array([each[quantity] for each in copies]).T
+    if is_unbounded:
+        values = np.arctan(values)
     sizes = np.array([row["size"] for row in rows], float)
     x = np.array([row["p" if found.axis == "p" else "beta"] for row in rows], float)
     if (scaling := find(sizes, x, values)) is None:
         return found
     crossing, nu, corrections = scaling
     scaled = (x - crossing.value) * sizes ** (1 / nu)
-    corrected = unbound(values[0] - [corrections[size] for size in sizes])
+    corrected = values[0] - [corrections[size] for size in sizes]
+    if is_unbounded:
+        corrected = np.tan(corrected)
     collapsed = [
         {name: row[name] for name in ("size", f"{quantity}_stderr")}
         | {"scaled": place, quantity: value}

@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,13 +39,26 @@ def _nishimori_beta(p: float) -> float:
     return float(np.log((1 - p) / p) / 2)
 
 
-def _nishimori(edges: int, p: float, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """Comparisons of signs that are all +1, which loses nothing, and the posterior's beta."""
-    return np.where(rng.random(edges) < p, -1.0, 1.0), _nishimori_beta(p)
+def _noisy_signs(n_edges: int, p: float, rng: np.random.Generator) -> Array:
+    """Comparisons that are wrong with chance p. By gauge symmetry, all true signs may be +1."""
+    return np.where(rng.random(n_edges) < p, -1.0, 1.0)
+
+
+def n_spins(dim: int, size: int) -> int:
+    """Those of a lattice of side ``size`` or, for ``dim`` 0, of the SK model."""
+    return size**dim if dim else size
+
+
+class _Strip(NamedTuple):
+    i: Array
+    j: Array
+    matrix: KacWardMatrix
+    edge_order: Array
+    """The edge behind each of the weights that the matrix takes."""
 
 
 @lru_cache(maxsize=16)
-def _strip(size: int) -> tuple[np.ndarray, np.ndarray, KacWardMatrix]:
+def _strip(size: int) -> _Strip:
     """``size`` rows of ``size - 1`` sites, with both ends of each row tied to one more site.
 
     A wall needs ``size`` edges to cross it either way. The right ends' edges come last.
@@ -53,7 +67,9 @@ def _strip(size: int) -> tuple[np.ndarray, np.ndarray, KacWardMatrix]:
     i, j = grid_edges(sites.shape, periodic=False)
     i = np.concatenate([i, sites[:, 0], sites[:, -1]])
     j = np.append(j, np.full(2 * size, sites.size))
-    return i, j, kac_ward_matrix(Ising.from_edges(i, j, 1.0).couplings)
+    numbered = Ising.from_edges(i, j, np.arange(1, len(i) + 1)).couplings
+    edge_order = numbered.adjacency.weights.astype(int) - 1
+    return _Strip(i, j, kac_ward_matrix(numbered), edge_order)
 
 
 def domain_wall(size: int, p: float, rng: np.random.Generator) -> dict[str, float]:
@@ -62,12 +78,13 @@ def domain_wall(size: int, p: float, rng: np.random.Generator) -> dict[str, floa
     Given their size F, the odds are right with chance 1 / (1 + exp(-F)), so F tanh(F / 2) has the
     same mean as the signed log odds, and less noise.
     """
-    i, j, matrix = _strip(size)
-    y, beta = _nishimori(len(i), p, rng)
-    reverse = np.where(np.arange(len(y)) < len(y) - size, 1, -1)
-    graphs = (Ising.from_edges(i, j, w).couplings.adjacency for w in (y, y * reverse))
-    alike, unlike = (matrix.log_partition(graph.weights, beta) for graph in graphs)
-    return {"wall": float((alike - unlike) * np.tanh((alike - unlike) / 2))}
+    strip, beta = _strip(size), _nishimori_beta(p)
+    y = _noisy_signs(len(strip.i), p, rng)
+    twisted = np.append(y[:-size], -y[-size:])  # the right side is turned over
+    alike = strip.matrix.log_partition(y[strip.edge_order], beta)
+    unlike = strip.matrix.log_partition(twisted[strip.edge_order], beta)
+    log_odds = alike - unlike
+    return {"wall": float(log_odds * np.tanh(log_odds / 2))}
 
 
 @lru_cache(maxsize=4)
@@ -95,7 +112,8 @@ class _Disorder:
     @property
     def ladder(self) -> Array | None:
         """None if the instances are better taken one at a time."""
-        n, degree = (self.size**self.dim, 2 * self.dim) if self.dim else (self.size, self.size - 1)
+        n = n_spins(self.dim, self.size)
+        degree = 2 * self.dim if self.dim else n - 1
         if degree > _MOST_DEGREE or not 1 / _WIDEST_SCALE < self.rms < _WIDEST_SCALE:
             return None
         return rungs.ladder(rungs.Statistics(n, degree, self.mean, self.rms), self.betas)
@@ -138,7 +156,7 @@ def overlap_moments(dim: int) -> SideBySide:
 
     def disorder(point: Point) -> _Disorder:
         size, p = point["size"], point["p"]
-        return _Disorder(dim, size, np.array([_nishimori_beta(p)]), 1 - 2 * p, 1.0)
+        return _Disorder(dim, size, np.array([_nishimori_beta(p)]), mean=1 - 2 * p, rms=1.0)
 
     def moments(finish: Finish) -> dict[str, float]:
         found = finish()
@@ -146,7 +164,7 @@ def overlap_moments(dim: int) -> SideBySide:
 
     def start(point: Point, rngs: list[np.random.Generator]) -> list[Finish]:
         n_edges = dim * point["size"] ** dim
-        signs = np.array([_nishimori(n_edges, point["p"], rng)[0] for rng in rngs], np.int8)
+        signs = np.array([_noisy_signs(n_edges, point["p"], rng) for rng in rngs], np.int8)
         return [partial(moments, finish) for finish in disorder(point).start(signs, rngs)]
 
     return SideBySide(start, lambda point: disorder(point).least_batch)
@@ -154,9 +172,10 @@ def overlap_moments(dim: int) -> SideBySide:
 
 def glass(dim: int, couplings: str, betas: list[float]) -> SideBySide:
     """Averages at all ``betas``, on periodic lattices or, for ``dim`` 0, in the SK model."""
-    typical = models.lattice(_SAMPLE + 1, couplings=couplings, rng=0).edges[2]
+    _, _, typical = models.lattice(_SAMPLE + 1, couplings=couplings, rng=0).edges  # of a chain
     mean, rms = typical.sum() / _SAMPLE, np.linalg.norm(typical) / math.sqrt(_SAMPLE)
-    dtype = np.int8 if dim and rms and (np.abs(typical) == 1).all() else np.float64
+    are_signs = dim > 0 and rms > 0 and (np.abs(typical) == 1).all()
+    dtype = np.int8 if are_signs else np.float64
 
     def disorder(point: Point) -> _Disorder:
         law = (mean, rms) if dim else (0.0, point["size"] ** -0.5)
