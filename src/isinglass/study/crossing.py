@@ -19,13 +19,13 @@ _EXPONENTS = np.linspace(0.3, 1.7, 29)  # 1 / nu: from the 3D spin glass to the 
 _CANDIDATES = 241  # for x_c; a parabola through the best three then refines it
 _DEGREE = 3  # of the scaling function: the lowest that can follow an S-shaped curve
 _SEARCH_MARGIN = 0.5  # of the range of x, on either side, in which x_c is sought
-_REACH = 0.8  # likewise, from its middle, in which an extrapolation is believed
+_REACH = 0.8  # of the range of x, from its middle, within which a corrected x_c is believed
 _SIGMAS = 2.0  # standard errors, from which a change of order, or a correction, counts as real
 _FEWEST_PLACES = 4  # that the fit keeps, for its polynomial to be of full degree
 _MOST_MISFIT = 2.0  # chi² for each point, past which the range is too wide for one polynomial
 _ERROR_FLOOR = 1e-3  # of the range of the values, so that no exact point takes all the weight
 _OMEGAS = 1.0, 2.0  # about that of a 3D glass or magnet, and that of any lattice's own spacing
-_LEFT_OF_DRIFT = 0.5  # once a correction is fitted, whose form may well be wrong
+_LEFT_OF_DRIFT = 0.5  # its share that stays in the error, since a fitted correction may be wrong
 _UNSEEN_DRIFT = 0.1  # times x_c / L: a cautious correction to scaling, where none can be measured
 _TINY = 1e-300  # keeps a flat curve from dividing by zero
 
@@ -36,7 +36,7 @@ class Crossing(NamedTuple):
     Attributes
     ----------
     value, stderr
-        The error adds the next two in quadrature.
+        The place, and its error, which is ``statistical`` and ``drift`` added in quadrature.
     statistical
         The spread of the value over bootstrap copies of the instances.
     drift
@@ -67,13 +67,14 @@ class Scaling(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    crossings: Array  # for each row of the values; the other fields are for the first
+    crossings: Array  # for the data and each bootstrap copy; the other fields are for the data
     nu: float
     chi_square: float
     corrections: Array  # for each size
 
 
 def _fit(sizes: Array, x: Array, values: Array, omega: float | None = None) -> _Fit:
+    """The best collapse; with ``omega``, after a correction to scaling with that exponent."""
     span, errors = np.ptp(x), _errors(values) + _TINY
     weighted = values / errors
     margin = _SEARCH_MARGIN * span
@@ -81,22 +82,29 @@ def _fit(sizes: Array, x: Array, values: Array, omega: float | None = None) -> _
     powers = np.arange(min(len(np.unique(x)) - 1, _DEGREE) + 1)
 
     def design(critical: Array, exponent: float) -> Array:
+        """The weighted design matrix for each x_c, as ``[x_c, point, term]``."""
         scaled = (x - critical[:, None]) / span * (sizes / sizes.max()) ** exponent
         terms = scaled[..., None] ** powers
         if omega:
-            terms = np.concatenate([terms, terms[..., :1] * sizes[:, None] ** -omega], axis=-1)
+            correction = terms[..., :1] * sizes[:, None] ** -omega
+            terms = np.concatenate([terms, correction], axis=-1)
         return terms / errors[:, None]
 
-    chi_square, least = np.full((len(candidates), len(values)), np.inf), []
+    chi_square = np.full((len(candidates), len(values)), np.inf)  # at the best exponent so far
+    by_exponent = []  # the least chi² of the data
     for exponent in _EXPONENTS:
-        explained = ((weighted @ np.linalg.qr(design(candidates, exponent)).Q) ** 2).sum(axis=-1)
+        basis = np.linalg.qr(design(candidates, exponent)).Q
+        explained = ((weighted @ basis) ** 2).sum(axis=-1)
         misfit = (weighted**2).sum(axis=1) - explained
         chi_square = np.minimum(chi_square, misfit)
-        least.append(misfit[:, 0].min())
-    crossings, exponent = _refined_minimum(candidates, chi_square), _EXPONENTS[np.argmin(least)]
-    amplitude = np.linalg.lstsq(design(crossings[:1], exponent)[0], weighted[0])[0][-1]
-    corrections = amplitude * np.unique(sizes) ** -omega if omega else 0 * np.unique(sizes)
-    return _Fit(crossings, float(1 / exponent), min(least), corrections)
+        by_exponent.append(misfit[:, 0].min())
+    crossings = _refined_minimum(candidates, chi_square)
+    exponent = _EXPONENTS[np.argmin(by_exponent)]
+    corrections = np.zeros(len(np.unique(sizes)))
+    if omega:
+        coefficients, *_ = np.linalg.lstsq(design(crossings[:1], exponent)[0], weighted[0])
+        corrections = coefficients[-1] * np.unique(sizes) ** -omega
+    return _Fit(crossings, float(1 / exponent), min(by_exponent), corrections)
 
 
 def _refined_minimum(grid: Array, heights: Array) -> Array:
@@ -112,10 +120,11 @@ def _refined_minimum(grid: Array, heights: Array) -> Array:
 def _change_of_order(sizes: Array, x: Array, values: Array) -> float | None:
     """Roughly where the values go from clearly rising with the size to clearly falling."""
     places, all_weights = np.unique(x), 1 / _errors(values) ** 2
-    scores = np.zeros(len(places))
+    scores = np.zeros(len(places))  # the slope against the log of the size, in standard errors
     for k, place in enumerate(places):
         logs, weights = np.log(sizes[x == place]), all_weights[x == place]
-        trend = values[:, x == place] @ (weights * (logs - np.average(logs, weights=weights)))
+        centred = logs - np.average(logs, weights=weights)
+        trend = values[:, x == place] @ (weights * centred)
         if len(logs) > 1:
             scores[k] = trend[0] / (trend[1:].std() + _TINY)
     if not scores.min() < -_SIGMAS < _SIGMAS < scores.max():
@@ -140,8 +149,8 @@ def find(sizes: Array, x: Array, values: Array) -> Scaling | None:
         return None
     if (rough := _change_of_order(sizes, x, values)) is None:
         return None
+    omega = _OMEGAS[0] if n_sizes > 2 else None
     while len(np.unique(x)) > _FEWEST_PLACES:  # scaling holds only near the crossing
-        omega = _OMEGAS[0] if n_sizes > 2 else None
         if _fit(sizes, x, values, omega).chi_square <= _MOST_MISFIT * len(x):
             break
         kept = x != x[np.argmax(np.abs(x - rough))]
@@ -151,13 +160,20 @@ def find(sizes: Array, x: Array, values: Array) -> Scaling | None:
         return None
     if n_sizes == 2:
         return _scaling(sizes, [plain], _UNSEEN_DRIFT * abs(plain.crossings[0]) / sizes.min())
+    return _with_drift(sizes, x, values, plain)
+
+
+def _with_drift(sizes: Array, x: Array, values: Array, plain: _Fit) -> Scaling:
+    """The ``plain`` fit of three or more sizes, or corrected fits if they clearly differ."""
     subsets = sizes > sizes.min(), sizes < sizes.max()
     large, small = (_fit(sizes[kept], x[kept], values[:, kept]).crossings[0] for kept in subsets)
     drift = abs(large - small)
     slow, fast = corrected = [_fit(sizes, x, values, omega) for omega in _OMEGAS]
     shifts = fast.crossings - plain.crossings
-    is_within_reach = abs(slow.crossings[0] - (x.min() + x.max()) / 2) < _REACH * np.ptp(x)
-    if abs(shifts[0]) > _SIGMAS * shifts[1:].std() and is_within_reach:
+    is_significant = abs(shifts[0]) > _SIGMAS * shifts[1:].std()
+    middle = (x.min() + x.max()) / 2
+    is_within_reach = abs(slow.crossings[0] - middle) < _REACH * np.ptp(x)
+    if is_significant and is_within_reach:
         spread = abs(slow.crossings[0] - fast.crossings[0])
         return _scaling(sizes, corrected, max(spread, _LEFT_OF_DRIFT * drift))
     return _scaling(sizes, [plain], drift)

@@ -17,7 +17,8 @@ from .records import Columns
 SWEEPS_PER_STEP = 8  # swaps and energies cost about two sweeps
 _FIRST_STEPS = 32  # twice this is a dozen relaxation times of a hot lattice's energy
 _LOOKS = 16  # at the autocorrelation, in the second half of a doubling
-_MOST_MEMORY = 1.2  # over the root of the number of chains: 0.15 for all, and 0.6 for four
+# The autocorrelation that passes is this over the root of the number of chains: 0.15 for all 64.
+_MOST_AUTOCORRELATION = 1.2
 _STEPS_PER_SNAPSHOT = 32  # a snapshot of the overlaps costs about a dozen steps
 _FEWEST_SNAPSHOTS, _MOST_SNAPSHOTS = 16, 64
 
@@ -27,9 +28,11 @@ def averages(
 ) -> list[Columns | None]:
     """For each instance, its averages at these rungs, or None if they would cost too much."""
     found: list[Columns | None] = [None] * len(ladders)
-    running, is_settled = np.arange(len(ladders)), np.zeros(len(ladders), bool)
+    running = np.arange(len(ladders))
+    is_settled = np.zeros(len(ladders), bool)
     ladders.advance(_FIRST_STEPS)
     while True:
+        # Each pass doubles the steps: one half measures the settled, and one tests the others.
         half, settled = ladders.steps // 2, np.flatnonzero(is_settled)
         ladders.mark()
         if len(settled):
@@ -59,7 +62,7 @@ def _have_forgotten(ladders: Ladders, steps: int) -> Array:
         coldest_first = ladders.overlaps_with_marks()[:, :, ::-1]
         signed += coldest_first.sum(axis=1)
         unsigned += np.abs(coldest_first).sum(axis=1)
-    allowed = _MOST_MEMORY / np.sqrt(n_ladders * np.arange(1, n_rungs + 1))
+    allowed = _MOST_AUTOCORRELATION / np.sqrt(n_ladders * np.arange(1, n_rungs + 1))
     return (signed.cumsum(axis=1) <= allowed * unsigned.cumsum(axis=1)).all(axis=1)
 
 
@@ -68,7 +71,7 @@ def _measure(
 ) -> Columns:
     """Advance all by ``steps``, and give the averages of some, as ``[instance, rung]``."""
     n_snapshots = int(np.clip(steps // _STEPS_PER_SNAPSHOT, _FEWEST_SNAPSHOTS, _MOST_SNAPSHOTS))
-    ladders.take_energy_sums(instances)
+    ladders.take_energy_sums(instances)  # which sets them back to zero
     snapshots = []
     for turn in range(n_snapshots):
         ladders.advance(steps // n_snapshots)
@@ -96,7 +99,7 @@ def _measure(
 
 
 def _energy(moments: Array, betas: Array) -> Columns:
-    """From ``[instance, power, ladder, rung]``.
+    """The energy and the heat capacity, from the means ``[instance, E or E², ladder, rung]``.
 
     The squared mean is that of products of different ladders, which is unbiased however slowly the
     energy moves.

@@ -14,6 +14,7 @@ from scipy.optimize import brentq
 from ..chains.ladders import MOST_RUNGS
 from ..core.arguments import Array
 
+_CHAINS = 64  # of one instance, as the bits of a word
 _AIMED_SPACING = 1.0  # the gap in beta times the energy's spread; half of the swaps are accepted
 _WIDEST_SPACING = 2.5  # where one in thirteen still is
 _FREEZING = math.sqrt(3)  # beta times a site's typical field, where the energy's spread has halved
@@ -43,19 +44,21 @@ def ladder(law: Statistics, betas: Array) -> Array | None:
     """Rising betas that include the rising ``betas``; None if that takes too many rungs."""
     hot = _bethe_beta(law)
     stops = np.union1d(betas, [hot]) if betas[-1] > hot else betas
+    if len(stops) > MOST_RUNGS:
+        return None
     # The energy's spread is taken as its value at beta = 0 over 1 + (beta / unit)², which is
-    # within a few percent for the cubic ±J glass. Hot chains need no swaps.
+    # within a few percent for the cubic ±J glass. Its integral, the length, is an arctangent.
     unit = _FREEZING / (law.rms * math.sqrt(law.degree))
     angles = np.arctan(stops / unit)
     spread = law.rms * math.sqrt(law.n * law.degree / 2)
-    lengths = spread * unit * np.diff(angles) * (stops[1:] > hot)
-    if len(stops) > MOST_RUNGS:
-        return None
+    needs_swaps = stops[1:] > hot
+    lengths = spread * unit * np.diff(angles) * needs_swaps
     if not lengths.any():
         return stops
-    pieces = np.ones(len(lengths), int)
     needed = min(1 + np.ceil(lengths / _AIMED_SPACING).clip(1).sum(), MOST_RUNGS)
-    n_rungs = 64 // (64 // int(needed))  # as many as that number of ladders leaves room for
+    n_ladders = _CHAINS // int(needed)
+    n_rungs = _CHAINS // n_ladders  # chains that would be left over become further rungs
+    pieces = np.ones(len(lengths), int)  # into which each gap between two stops is cut
     for _ in range(n_rungs - len(stops)):
         pieces[np.argmax(lengths / pieces)] += 1
     if (lengths / pieces).max() > _WIDEST_SPACING:
