@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -122,8 +123,10 @@ def _refusing_when_late(study: Study, store: Store) -> Iterator[None]:
         job, total = current_job(), study.instances * len(study.points)
         if job.elapsed < job.time_limit:  # cancelled from outside
             raise
-        left = sum(len(store.missing(point, study.instances, False)) for point in study.points)
-        if left or not job.stage.done >= job.stage.cost > 0:
+        missing = (store.missing(point, study.instances, retry=False) for point in study.points)
+        left = sum(map(len, missing))
+        ran_every_task = job.stage.done >= job.stage.cost > 0  # the limit fell just after the last
+        if left or not ran_every_task:
             raise TimeLimitReached(
                 f"the time limit of {job.time_limit:g} s passed with {total - left:,} of "
                 f"{total:,} tasks stored; run again to resume",
@@ -157,24 +160,25 @@ class _Coordinator:
         store, current = self._store, fingerprint(self._function)
         if not store.claim(wanted, current):
             with self._refusing():
-                known = store.settings(), store.fingerprints()
-                verdict = identity.compare(self._function, current, wanted, *known, retry)
+                stored, accepted = store.settings(), store.fingerprints()
+                verdict = identity.compare(self._function, current, wanted, stored, accepted, retry)
                 if verdict is not Verdict.SAME:
                     self._replay(points, current, verdict)
         store.add_points(points)
         store.accept(current)
 
     def _replay(self, points: list[Point], current: Fingerprint, verdict: Verdict) -> None:
-        def rerun(sample: replay.Sample) -> replay.Sample:
-            finished: Finished = []
-            backlogs = [Backlog(point, np.array([task.instance])) for point, task in sample]
-            Scheduler(self._function, self._seed, executor, finished.extend).run(backlogs)
-            return [(point, outcome) for point, outcomes in finished for outcome in outcomes]
-
         draws_may_differ = verdict is Verdict.IF_TASKS_AGREE and current.uses_isinglass
         if sample := replay.choose(self._store, points):
             with self._workers() as executor:
-                replay.verify(sample, rerun, draws_may_differ)
+                replay.verify(sample, partial(self._rerun, executor), draws_may_differ)
+
+    def _rerun(self, executor: Executor, sample: replay.Sample) -> replay.Sample:
+        """The same tasks with new outcomes, which are not stored."""
+        finished: Finished = []
+        backlogs = [Backlog(point, np.array([task.instance])) for point, task in sample]
+        Scheduler(self._function, self._seed, executor, finished.extend).run(backlogs)
+        return [(point, outcome) for point, outcomes in finished for outcome in outcomes]
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
@@ -201,7 +205,9 @@ class _Coordinator:
     def complete(self, points: list[Point], instances: int, retry: bool) -> None:
         """Run and store the tasks that the store lacks."""
         store = self._store
-        backlogs = [Backlog(point, store.missing(point, instances, retry)) for point in points]
+        backlogs = [
+            Backlog(point, store.missing(point, instances, retry=retry)) for point in points
+        ]
         missing = sum(len(backlog.instances) for backlog in backlogs)
         current_job().begin("tasks", missing)
         if not missing:
@@ -228,6 +234,7 @@ class _Coordinator:
                 yield workers
 
     def _stays_in_process(self) -> bool:
+        """If the user asked for that and no task has killed a process, or if nothing else works."""
         if self._in_process and not self._store.has_seen_a_death:
             return True
         return current_workers() == 1 and not executors.can_be_sent(self._function)

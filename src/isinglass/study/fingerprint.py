@@ -68,7 +68,7 @@ def fingerprint(function: Callable[..., object]) -> Fingerprint:
         code=_digest(*walk.listings),
         values=walk.values,
         working_state=frozenset(walk.working_state),
-        is_self_contained=isinstance(function, FunctionType) and not walk.captures,
+        is_self_contained=isinstance(function, FunctionType) and not walk.reads_outside,
         uses_isinglass=_OURS in walk.libraries,
     )
 
@@ -93,7 +93,7 @@ class _Walk:
         self.values: dict[str, str] = {}
         self.working_state: set[str] = set()
         self.libraries: set[str] = set()
-        self.captures = False
+        self.reads_outside = False  # whether it uses anything but its own code and the libraries
 
     def record(self, label: str, value: object) -> None:
         try:
@@ -213,7 +213,7 @@ class _Walk:
         key = id(function), id(instance)
         if key not in self._functions:
             self._functions[key] = function, instance
-            self.captures |= bool(self.listings)
+            self.reads_outside |= bool(self.listings)
             self.listings.append(bytecode.listing(function.__code__))
             self._record_defaults(function)
             self._record_variables(function, instance)
@@ -223,11 +223,12 @@ class _Walk:
         names = function.__code__.co_varnames[: function.__code__.co_argcount]
         defaults = dict(zip(names[::-1], (function.__defaults__ or ())[::-1], strict=False))
         for name, value in (defaults | (function.__kwdefaults__ or {})).items():
-            self.captures = True
+            self.reads_outside = True
             self.record(name, value)
 
     def _record_variables(self, function: FunctionType, instance: object) -> None:
-        code, local, self_name = function.__code__, _closure(function), None
+        code, local = function.__code__, _closure(function)
+        self_name = None
         if instance is not _MISSING:
             if code.co_argcount and "__class__" not in local:
                 self_name = code.co_varnames[0]
@@ -246,7 +247,7 @@ class _Walk:
                 self.working_state.add(label)
             if method not in _ADDING:  # a log of calls, say, cannot change a result
                 found[label] = value
-                self.captures |= not (use.is_global and self._is_library_name(value))
+                self.reads_outside |= not (use.is_global and self._is_library_name(value))
         for label in sorted(found):
             self.record(label, found[label])
 
@@ -306,7 +307,7 @@ def _pickled_content(value: object) -> object:
         return None
     if isinstance(reduced, str):
         return reduced
-    _, arguments, state, items, pairs = (*reduced, None, None, None)[:5]
+    _, arguments, state, items, pairs = (*reduced, None, None, None)[:5]  # the last are optional
     if isinstance(state, dict):
         state = {
             name: part

@@ -163,7 +163,7 @@ def _checked_sizes(sizes: Sequence[int], dim: int) -> list[int]:
 
 
 def _run(measure: Function, grid: Grid, settings: Settings, options: Options) -> Curves:
-    """A store from a release that measured less goes on with just what it has for every task."""
+    """Run a study, and give its findings, also to a refusal at the time limit."""
     findings = partial(curves, by_temperature="axis" in settings)
     path = Path(options["store"])
     if path.is_file() and path.stat().st_size:
@@ -171,7 +171,8 @@ def _run(measure: Function, grid: Grid, settings: Settings, options: Options) ->
             names, stored = store.result_names(), store.settings()
         if stored:  # the axis is only how the study is shown, and does not make it another
             settings = {name: value for name, value in settings.items() if name != "axis"}
-            settings |= {name: value for name, value in stored.items() if name == "axis"}
+            if "axis" in stored:
+                settings["axis"] = stored["axis"]
         if names and isinstance(measure, SideBySide):
             measure = _only(names, measure)
     try:
@@ -182,6 +183,8 @@ def _run(measure: Function, grid: Grid, settings: Settings, options: Options) ->
 
 
 def _only(names: list[str], measure: SideBySide) -> SideBySide:
+    """A store from a release that measured less goes on with just what it has for every task."""
+
     def chosen(finish: Finish) -> Mapping[str, object]:
         measured = finish()
         return {name: measured[name] for name in names}

@@ -232,8 +232,10 @@ def _cells(name: str, value: object, betas: list[float] | None = None) -> Row:
     if not isinstance(value, list) or not np.size(value):
         return {name: value}
     if betas:
-        by_beta = (_cells(f"{name}[beta={b}]", at) for b, at in zip(betas, value, strict=True))
-        return {column: cell for cells in by_beta for column, cell in cells.items()}
+        row: Row = {}
+        for beta, at_beta in zip(betas, value, strict=True):
+            row |= _cells(f"{name}[beta={beta}]", at_beta)
+        return row
     return {f"{name}{list(index)}": entry.item() for index, entry in np.ndenumerate(value)}
 
 

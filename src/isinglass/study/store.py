@@ -213,7 +213,7 @@ class Store:
         """One more than the largest index of an instance."""
         return self._db.execute("SELECT coalesce(max(instance) + 1, 0) FROM tasks").fetchone()[0]
 
-    def missing(self, point: Point, instances: int, retry: bool) -> Array:
+    def missing(self, point: Point, instances: int, *, retry: bool) -> Array:
         """The instances that have yet to run; with ``retry``, the failed ones too."""
         query = f"SELECT instance {_OF_POINT}" + (" AND error IS NULL" if retry else "")
         rows = self._db.execute(query, (canonical(point), instances))

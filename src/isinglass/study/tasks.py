@@ -44,7 +44,7 @@ class Batch(NamedTuple):
     instances: list[int]
 
 
-Finish: TypeAlias = Callable[[], Any]
+Finish: TypeAlias = Callable[[], Any]  # gives a task's result, which is the user's own
 
 
 @dataclass(frozen=True)
@@ -153,6 +153,7 @@ def _encoded(result: object) -> str:
 
 
 def _started(function: Function, seed: int, batch: Batch) -> Iterable[Finish]:
+    """For each task of a batch, a function that gives its result."""
     digest = hashlib.sha256(f"{seed} {canonical(batch.point)}".encode()).digest()
     entropy = int.from_bytes(digest[:16])
     rngs = (np.random.default_rng([instance, entropy]) for instance in batch.instances)
