@@ -11,6 +11,8 @@ from ..core.errors import InputError, NotConverged
 from . import demo, files, fit, infer, minimize, studies, sync
 from .commands import add_commands
 
+_BAD_INPUT, _NOT_CONVERGED, _INTERRUPTED = 2, 3, 130  # the last is the shells' own for Ctrl-C
+
 app = typer.Typer(
     help="Find checked samples, log Z, marginals, ground states and hidden signs of Ising models.",
     no_args_is_help=True,
@@ -54,19 +56,19 @@ def _failed(cause: Exception | str, status: int) -> int:
 
 
 def run(arguments: list[str]) -> int:
-    """The exit status: 2 for bad input, 3 if not converged, 130 after Ctrl-C."""
+    """Run a command line, and return its exit status."""
     try:
         app(arguments, prog_name="isinglass")
     except SystemExit as stop:
         return int(stop.code or 0)
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
     except NotConverged as error:
-        return _failed(error, status=3)
+        return _failed(error, _NOT_CONVERGED)
     except InputError as error:
-        return _failed(error, status=2)
+        return _failed(error, _BAD_INPUT)
     except MemoryError:
-        return _failed("the input is too large for the memory that can be used", status=2)
+        return _failed("the input is too large for the memory that can be used", _BAD_INPUT)
     return 0
 
 
@@ -78,7 +80,7 @@ def main() -> None:
     log.addHandler(_Notes())
     log.setLevel(logging.INFO)
     status = run(sys.argv[1:])
-    if status == 130:  # a thread may be deep in a compiler, and nothing is left to save
+    if status == _INTERRUPTED:  # a thread may be deep in a compiler, and nothing is left to save
         os._exit(status)
     gc.freeze()  # so that Numba's objects are not searched on the way out
     sys.exit(status)

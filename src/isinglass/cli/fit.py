@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from ..core.errors import InputError
 from .commands import WRITTEN
-from .options import Device, Seed, TimeLimit, Workers, chosen_seed
-from .output import Destination, Json, Plot, how, require_picture
+from .options import Device, MethodName, Seed, TimeLimit, Workers, chosen_seed
+from .output import DECIMALS, Destination, Json, Plot, how, require_picture
 from .sources import Comments, Delimiter, Header
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def fit(
     drop: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Leave this column out; may be repeated.")
     ] = None,
-    method: Annotated[str, Option(help="Use one of the methods that are listed below.")] = ("auto"),
+    method: MethodName = "auto",
     penalty: Annotated[
         str, Option(metavar="auto|NUMBER", help="Choose the edges by this penalty; 0 keeps all.")
     ] = "auto",
@@ -83,13 +83,16 @@ def fit(
         ig.write(model, output)
     fields = result.as_dict() | {"labels": model.labels, "h": model.h, "edges": edges}
     del fields["model"], fields["stderr"]  # the edges say the same, without all the zeros
-    rows = [(i, j, round(J, 6), error and round(error, 6)) for i, j, J, error in edges]
+    names = "i", "j", "coupling", "stderr"
+    rows = [(i, j, _rounded(coupling), _rounded(error)) for i, j, coupling, error in edges]
     summary = f"{result.summary()} {how(result)}"
-    Destination(as_json=as_json).show(
-        fields, summary, lambda: [("i", "j", "coupling", "stderr"), *rows]
-    )
+    Destination(as_json=as_json).show(fields, summary, lambda: [names, *rows])
     if plot:
         ig.plots.save(plot, partial(ig.plots.couplings, result))
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, DECIMALS)
 
 
 def _penalty(text: str) -> float | Literal["auto"]:

@@ -12,7 +12,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from .options import Beta, ClusterRun, Run, Tol, executor
-from .output import Destination, Plotted, Uai, how, in_units
+from .output import Destination, Plotted, Uai, how, in_units, one_row
 from .sources import Source
 
 
@@ -77,9 +77,11 @@ def logz(
         result = ig.log_partition(
             model, beta, tol=tol, executor=pool, **run.keywords("log_partition")
         )
-    fields, names = result.as_dict(), ["value", "stderr", "beta", "method"]
-    summary, answer = f"log Z = {result.summary()} {how(result)}", pr(result.value)
-    destination.save("log Z", fields, lambda: [names, map(fields.get, names)], lambda: answer)
+    fields = result.as_dict()
+    rows = one_row(fields, "value", "stderr", "beta", "method")
+    answer = pr(result.value)
+    summary = f"log Z = {result.summary()} {how(result)}"
+    destination.save("log Z", fields, rows, lambda: answer)
     destination.show(fields, answer.strip() if uai else summary)
     destination.draw(result, "schedule")
 
@@ -145,11 +147,12 @@ def check(
     result = ig.check(
         model, values, beta=beta, labels=labels, counts=counts, **run.keywords("check")
     )
-    fields, names = result.as_dict(), ["beta", "stderr", "consistent", "reason", "verdict"]
+    fields = result.as_dict()
+    rows = one_row(fields, "beta", "stderr", "consistent", "reason", "verdict")
     verdict = {
         "consistent": "consistent with Boltzmann draws",
         "inconsistent": f"not Boltzmann: {result.reason}",
         "undecided": f"undecided: {result.reason}",
     }[result.verdict]
-    destination.save("check", fields, lambda: [names, map(fields.get, names)])
+    destination.save("check", fields, rows)
     destination.show(fields, f"beta = {with_error(result.beta, result.stderr)}; {verdict}")

@@ -30,6 +30,7 @@ Seed = Annotated[
         min=0, help="Use this seed, so that the result and any generated model can be repeated."
     ),
 ]
+MethodName = Annotated[str, Option(help="Use one of the methods that are listed below.")]
 Workers = Annotated[int | None, Option(help="Use this many cores; the default is all of them.")]
 TimeLimit = Annotated[float, Option(help="Stop after this many seconds.")]
 Device = Annotated[
@@ -55,7 +56,7 @@ class Keywords(TypedDict):
 class Run:
     """The options of every command that calls a verb."""
 
-    method: Annotated[str, Option(help="Use one of the methods that are listed below.")] = "auto"
+    method: MethodName = "auto"
     settings: Annotated[
         list[str] | None,
         Option(
@@ -127,6 +128,11 @@ def _setting(text: str) -> tuple[str, object]:
         return key, json.loads(value.lower())
     except ValueError:
         return key, value
+
+
+def name_or_none(text: str) -> str | None:
+    """A column's name, where the word none stands for Python's None."""
+    return None if text.lower() == "none" else text
 
 
 def chosen_seed(seed: int | None) -> int:

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from ..core.model import Ising
     from ..core.results import Result
 
-Rows = Callable[[], Iterable[Iterable[object]]]
+Rows = Callable[[], Iterable[Iterable[object]]]  # a table is made only if it is wanted
+
+DECIMALS = 6  # of an estimate in a table, far below its error
 
 Plot = Annotated[Path | None, Option(help="Draw a picture to this .png, .pdf or .svg."), WRITTEN]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
@@ -102,6 +104,11 @@ def require_picture(plot: Path | None) -> None:
         from .. import plots
 
         plots.require_picture(plot)
+
+
+def one_row(fields: Mapping[str, object], *names: str) -> Rows:
+    """A table of these fields, below their names."""
+    return lambda: [names, [fields.get(name) for name in names]]
 
 
 def in_units(model: "Ising", spins: "Array") -> tuple["Array", dict[str, object]]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ..core.errors import InputError
-from .options import key_and_value, listed
+from .options import key_and_value, listed, name_or_none
 
 if TYPE_CHECKING:
     from ..core.model import Ising
@@ -57,12 +57,11 @@ class TableOptions:
     def for_reading(self, format: str | None = None) -> "Options":
         from ..formats.source import Options
 
+        roles = dict(key_and_value("--role", role) for role in self.roles or ())
         return Options(
             format=format,
-            weight=None if self.weight.lower() == "none" else self.weight,
-            roles=dict(key_and_value("--role", role) for role in self.roles)
-            if self.roles
-            else None,
+            weight=name_or_none(self.weight),
+            roles=roles or None,
             delimiter=self.delimiter,
             header=self.header,
             comments=self.comments,
@@ -114,7 +113,7 @@ def generated(source: str, seed: int | None) -> "Ising | None":
     from .. import models
 
     kind, *parts = source.lower().split(":")
-    is_drive = len(kind) == 1
+    is_drive = len(kind) == 1  # as in C:\model.csv
     if not parts or not kind.replace("_", "").isalpha() or is_drive:
         return None
     sizes, rest = listed(parts[0], int, f"the size in {source}", "x"), parts[1:]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 Sizes = Annotated[str, Option(help="Use lattices with these sides, such as 8,12,16.")]
 StoreArgument = Annotated[Path, Argument(help="Read this store of a study.")]
+Retry = Annotated[bool, Option("--retry", help="Run the tasks that failed before again.")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +37,7 @@ class StudyRun:
         float | None, Option(help="Stop after this many seconds, and show what is stored.")
     ] = None
     scheduler: Scheduler = None
-    retry: Annotated[bool, Option("--retry", help="Run the tasks that failed before again.")] = (
-        False
-    )
+    retry: Retry = False
 
     def report(self, study: Callable[..., "Curves"], name: str, destination: Plotted) -> None:
         """Run the study, and show its findings, with the crossing under this name."""
@@ -65,21 +64,29 @@ def _summary(found: "Curves", crossing_name: str) -> str:
 
     if not found.crossing:
         return f"the curves of {found.quantity} show no crossing in this range, at this precision"
-    return f"{crossing_name}: {found.axis} = {with_error(*found.crossing[:2])}"
+    place = with_error(found.crossing.value, found.crossing.stderr)
+    return f"{crossing_name}: {found.axis} = {place}"
 
 
-def _report(found: "Curves", crossing_name: str, destination: Plotted) -> None:
-    failures, crossing = found.study.failures, found.crossing
-    fit_names = crossing_name, "stderr", "statistical", "drift"
-    fit = dict(zip(fit_names, crossing, strict=True)) if crossing else dict.fromkeys(fit_names)
-    fields = {**fit, "nu": found.nu, "axis": found.axis, "quantity": found.quantity}
-    fields["failed"] = len(failures)
+def _fields(found: "Curves", crossing_name: str) -> dict[str, object]:
+    """All of the findings but their rows, for JSON and .npz."""
+    names = crossing_name, "stderr", "statistical", "drift"
+    fields: dict[str, object] = dict.fromkeys(names)
+    if found.crossing:
+        fields.update(zip(names, found.crossing, strict=True))
+    fields |= {"nu": found.nu, "axis": found.axis, "quantity": found.quantity}
+    fields["failed"] = len(found.study.failures)
     if distributions := found.overlap_distributions:
         fields["overlap_distributions"] = {
             f"{size}_{name}": values
             for size, distribution in distributions.items()
             for name, values in distribution._asdict().items()
         }
+    return fields
+
+
+def _report(found: "Curves", crossing_name: str, destination: Plotted) -> None:
+    fields = _fields(found, crossing_name)
     names = list(dict.fromkeys(name for row in found.rows for name in row))
     columns = {name: [row.get(name, math.nan) for row in found.rows] for name in names}
 
@@ -89,7 +96,7 @@ def _report(found: "Curves", crossing_name: str, destination: Plotted) -> None:
     destination.save("curves", {**fields, "rows": columns}, rows)
     destination.show({**fields, "rows": found.rows}, _summary(found, crossing_name), rows)
     destination.draw(found, *_panels(found))
-    if failures:
+    if failures := found.study.failures:
         point, instance, error = failures[0]
         raise NotConverged(
             f"{len(failures)} tasks failed, so their points have no mean; "
@@ -172,7 +179,7 @@ def plot(
     ] = None,
 ) -> None:
     """Draw a study's curves from its store and, if they cross, their scaling collapse."""
-    from .. import plots, study
+    from .. import study
     from ..study.findings import is_ready_made
 
     found = study.load(store)
@@ -182,9 +189,9 @@ def plot(
     require_not_an_input(output, [store])
     if is_ready_made(found):
         curves = study.curves(found)
-        plots.save(output, *(partial(getattr(plots, name), curves) for name in _panels(curves)))
+        Plotted(plot=output).draw(curves, *_panels(curves))
     else:
-        plots.save(output, partial(plots.study, found))
+        Plotted(plot=output).draw(found, "study")
     failed = f"; {len(found.failures)} tasks failed" if found.failures else ""
     print(f"wrote {output}{failed}")
 

@@ -9,8 +9,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..core.errors import InputError
-from .options import Run
-from .output import Plotted, how
+from .options import Run, name_or_none
+from .output import DECIMALS, Plotted, how
 from .sources import Format, TableOptions
 
 
@@ -58,8 +58,7 @@ def sync(
     from ..formats.comparisons import read_with
     from ..formats.items import read_item_values
 
-    column = None if source.lower() == "none" else source
-    data = read_with(file, replace(table.for_reading(format), source=column))
+    data = read_with(file, replace(table.for_reading(format), source=name_or_none(source)))
     if destination.plot and len(data.shape or ()) < 2:
         raise InputError("--plot draws a lattice of two or more dimensions, from an .npz file")
     signs = read_item_values(known, data) if known else None
@@ -72,7 +71,7 @@ def sync(
     def rows() -> Iterable[Iterable[object]]:
         confidence = [None] * data.n
         if result.confidence is not None:
-            confidence = result.confidence.ravel().round(6).tolist()
+            confidence = result.confidence.ravel().round(DECIMALS).tolist()
         signs, components = result.signs.ravel().tolist(), result.components.ravel().tolist()
         body = zip(data.labels, signs, confidence, components, strict=True)
         return itertools.chain([("label", "sign", "confidence", "component")], body)
