@@ -8,10 +8,12 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.results import LogPartition, Marginals, Samples
-from .canvas import given_or_new, literal
+from .canvas import MOST_NAMED, given_or_new, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_MOST_BINS = 40  # of a histogram; a thousand samples fill about so many
 
 
 def schedule(result: LogPartition, ax: Axes | None = None) -> Axes:
@@ -72,9 +74,12 @@ def overlaps(result: Samples, ax: Axes | None = None) -> Axes:
     >>> ig.plots.overlaps(ig.sample(ig.models.sk(8, rng=0), rng=0)).get_xlabel()
     'overlap'
     """
-    ax, q, step = given_or_new(ax), result.overlaps(), 2 / max(result.spins.shape[1], 1)
-    width = step * np.ceil((np.ptp(q) / step + 1) / 40)  # a whole number of the overlap's values
+    q = result.overlaps()
+    step = 2 / max(result.spins.shape[1], 1)  # between two values that an overlap can take
+    n_values = np.ptp(q) / step + 1
+    width = step * np.ceil(n_values / _MOST_BINS)  # so that every bin holds equally many values
     edges = np.arange(q.min() - step / 2, q.max() + width, width)
+    ax = given_or_new(ax)
     ax.hist(q, edges.tolist(), density=True)
     ax.set(xlabel="overlap", ylabel="density")
     return ax
@@ -101,7 +106,7 @@ def marginals(result: Marginals, ax: Axes | None = None) -> Axes:
     """
     ax, places = given_or_new(ax), np.arange(len(result.mean))
     ax.errorbar(places, result.mean, None if result.stderr is None else 2 * result.stderr, fmt=".")
-    if len(places) <= 40:
+    if len(places) <= MOST_NAMED:
         ax.set_xticks(places, map(literal, result.labels), rotation=90)
     ax.set(xlabel="spin", ylabel="mean", ylim=(-1.05, 1.05))
     return ax

@@ -11,7 +11,11 @@ from ..formats.files import Location, require_writable, writing
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MOST_NAMED = 40  # spins whose labels fit along an axis
+
 _FORMATS = ".png", ".pdf", ".svg", ".jpg", ".jpeg", ".eps"
+_HEIGHT, _PANEL_WIDTH, _MARGINS = 4.0, 3.2, 2.8  # in inches, so that one panel makes 6 × 4
+_COLOUR_BAR = 1.03, 0, 0.04, 1  # its left, bottom, width and height, in units of the picture's
 
 
 def given_or_new(ax: Axes | None) -> Axes:
@@ -20,6 +24,11 @@ def given_or_new(ax: Axes | None) -> Axes:
     from matplotlib import pyplot
 
     return pyplot.subplots(layout="constrained")[1]
+
+
+def add_colour_bar(ax: Axes, label: str = "") -> None:
+    """Put a scale beside the last image, and make it exactly as tall."""
+    ax.figure.colorbar(ax.images[-1], cax=ax.inset_axes(_COLOUR_BAR), label=label)
 
 
 def literal(text: object) -> str:
@@ -50,7 +59,7 @@ def save(path: Location, *panels: Callable[[Axes], object]) -> None:
     from matplotlib.figure import Figure
 
     require_picture(path)
-    figure = Figure(figsize=(2.8 + 3.2 * len(panels), 4), layout="constrained")
+    figure = Figure(figsize=(_MARGINS + _PANEL_WIDTH * len(panels), _HEIGHT), layout="constrained")
     for panel, ax in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
         panel(ax)
     with writing(path, "wb") as file:

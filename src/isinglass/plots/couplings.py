@@ -1,22 +1,23 @@
 """A picture of a model's couplings."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..core.model import Ising, checked_model
-from .canvas import given_or_new, literal
+from .canvas import MOST_NAMED, add_colour_bar, given_or_new, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from ..learning import Fit
 
-_MOST_NAMED = 40  # spins whose labels fit along an axis
 _MOST_CELLS = 256  # along a side, so that each has at least a pixel
 
 
-def couplings(result: "Fit | Ising", ax: "Axes | None" = None) -> "Axes":
+def couplings(result: Fit | Ising, ax: Axes | None = None) -> Axes:
     """Draw the matrix J: red where two spins tend to agree, and blue where they tend to differ.
 
     Parameters
@@ -44,11 +45,9 @@ def couplings(result: "Fit | Ising", ax: "Axes | None" = None) -> "Axes":
 
     ax, limit = given_or_new(ax), np.abs(w).max(initial=0) or 1.0
     extent = -0.5, n - 0.5, n - 0.5, -0.5
-    shown = ax.imshow(
-        image, "RdBu_r", vmin=-limit, vmax=limit, extent=extent, interpolation="nearest"
-    )
-    ax.figure.colorbar(shown, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label="coupling")
-    if model.n <= _MOST_NAMED:
+    ax.imshow(image, "RdBu_r", vmin=-limit, vmax=limit, extent=extent, interpolation="nearest")
+    add_colour_bar(ax, "coupling")
+    if model.n <= MOST_NAMED:
         names = [literal(label) for label in model.labels]
         ax.set_xticks(range(model.n), names, rotation=90, fontsize="x-small")
         ax.set_yticks(range(model.n), names, fontsize="x-small")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..core.arguments import Array
 from ..core.errors import InputError
-from .canvas import given_or_new
+from .canvas import add_colour_bar, given_or_new
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,12 +16,14 @@ if TYPE_CHECKING:
     from ..sync import Comparisons, Synchronization
 
 
-def _image(ax: Axes | None, values: np.ndarray, title: str, **options: Any) -> Axes:
+def _image(
+    ax: Axes | None, values: Array, title: str, *, vmin: float, vmax: float, cmap: str | None = None
+) -> Axes:
     """A 2D lattice, or the middle slice of a higher one."""
     if values.ndim < 2:
         raise InputError("only a lattice of two or more dimensions can be drawn")
     ax, middle = given_or_new(ax), tuple(side // 2 for side in values.shape[2:])
-    ax.imshow(values[:, :, *middle], interpolation="nearest", **options)
+    ax.imshow(values[:, :, *middle], cmap, vmin=vmin, vmax=vmax, interpolation="nearest")
     ax.set(title=title, xticks=[], yticks=[])
     return ax
 
@@ -51,9 +54,8 @@ def comparisons(data: Comparisons, ax: Axes | None = None) -> Axes:
     'comparisons'
     """
     different = sum(np.bincount(end, data.y < 0, data.n) for end in (data.i, data.j))
-    return _image(
-        ax, np.reshape(different, data.shape or -1), "comparisons", cmap="Greys", vmin=0, vmax=3
-    )
+    by_site = np.reshape(different, data.shape or -1)
+    return _image(ax, by_site, "comparisons", cmap="Greys", vmin=0, vmax=3)
 
 
 def signs(result: Synchronization, ax: Axes | None = None) -> Axes:
@@ -107,5 +109,5 @@ def confidence(result: Synchronization, ax: Axes | None = None) -> Axes:
     if result.confidence is None:
         raise InputError(f"the method {result.method!r} gives no confidence")
     ax = _image(ax, result.confidence, "confidence", vmin=0.5, vmax=1)
-    ax.figure.colorbar(ax.images[-1], cax=ax.inset_axes((1.03, 0, 0.04, 1)))
+    add_colour_bar(ax)
     return ax

@@ -1,5 +1,7 @@
 """Pictures of studies: means over many instances, with their errors."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -25,37 +27,33 @@ _SYMBOLS = {"p": "p", "beta": "β", "temperature": "T"}
 
 
 def _errorbars(
-    ax: "Axes | None",
-    rows: list["Row"],
+    ax: Axes | None,
+    rows: list[Row],
     x: str,
     y: str,
-    curve: Callable[["Row"], str],
+    curve: Callable[[Row], str],
     style: str = ".-",
-) -> "Axes":
+) -> Axes:
+    """Draw y against x. Neighbouring rows for which ``curve`` gives one label form one curve."""
     ax = given_or_new(ax)
     for label, group in groupby(rows, curve):
-        places, values, errors = zip(
-            *((row[x], row.get(y), row.get(f"{y}_stderr")) for row in group), strict=True
-        )
-        ax.errorbar(
-            places,
-            np.array(values, float),
-            np.array(errors, float),
-            fmt=style,
-            label=literal(label),
-        )
+        points = list(group)
+        places = [row[x] for row in points]
+        values = np.array([row.get(y) for row in points], float)
+        errors = np.array([row.get(f"{y}_stderr") for row in points], float)
+        ax.errorbar(places, values, errors, fmt=style, label=literal(label))
     ax.set(xlabel=literal(x), ylabel=literal(y))
     if ax.get_legend_handles_labels()[1]:
         ax.legend()
     return ax
 
 
-def _size(row: "Row") -> str:
+def _size(row: Row) -> str:
     return f"size {row['size']}"
 
 
-def curves(found: "Curves", ax: "Axes | None" = None) -> "Axes":
-    """A ready-made study's curve for each size, and their crossing.
+def curves(found: Curves, ax: Axes | None = None) -> Axes:
+    """Draw a ready-made study's curve for each size, and their crossing.
 
     Parameters
     ----------
@@ -83,8 +81,8 @@ def curves(found: "Curves", ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def collapse(found: "Curves", ax: "Axes | None" = None) -> "Axes":
-    """The points of `curves` against the scaling variable, in which they fall on one curve.
+def collapse(found: Curves, ax: Axes | None = None) -> Axes:
+    """Draw the points of `curves` against the scaling variable, in which they form one curve.
 
     Parameters
     ----------
@@ -116,8 +114,10 @@ def collapse(found: "Curves", ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def study(found: "Study", ax: "Axes | None" = None) -> "Axes":
-    """Any study's first single number against its last parameter, a curve for each of the rest.
+def study(found: Study, ax: Axes | None = None) -> Axes:
+    """Draw any study's first single number against its last parameter.
+
+    There is a curve for each combination of the other parameters.
 
     Parameters
     ----------
@@ -151,9 +151,10 @@ def study(found: "Study", ax: "Axes | None" = None) -> "Axes":
     if not names or (y := next(numbers, None)) is None:
         raise InputError(f"{found.path} has no mean of a single number to draw against a parameter")
 
-    def curve(row: "Row") -> str:
-        return ", ".join(f"{name} = {row[name]}" for name in names[:-1])
+    *others, x = names
 
-    return _errorbars(
-        ax, sorted(rows, key=lambda row: (curve(row), row[names[-1]])), names[-1], y, curve
-    )
+    def curve(row: Row) -> str:
+        return ", ".join(f"{name} = {row[name]}" for name in others)
+
+    rows.sort(key=lambda row: (curve(row), row[x]))
+    return _errorbars(ax, rows, x, y, curve)

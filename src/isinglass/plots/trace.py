@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 
 def trace(result: Minimum, ax: Axes | None = None) -> Axes:
-    """The lowest energy so far, against the time. A long flat end suggests that no more will help.
+    """Draw the lowest energy so far against the time.
+
+    A long flat end suggests that more time will not help.
 
     Parameters
     ----------
@@ -32,7 +34,8 @@ def trace(result: Minimum, ax: Axes | None = None) -> Axes:
     >>> ig.plots.trace(ig.minimize(ig.models.sk(10, rng=0))).get_ylabel()
     'lowest energy'
     """
-    ax, (seconds, energy) = given_or_new(ax), result.trace
+    ax = given_or_new(ax)
+    seconds, energy = result.trace
     end = result.diagnostics.get("seconds", seconds.max(initial=0))
     ax.step(np.append(seconds, end), np.append(energy, result.energy), where="post", color="C0")
     ax.plot(seconds, energy, ".", color="C0")
