@@ -18,6 +18,7 @@ from .core.model import Ising, Units, checked_units, spin_parameters
 
 __all__ = ["lattice", "planted_sk", "rbm", "sk"]
 
+# The spellings of each kind of a lattice's couplings.
 _KINDS = {
     "gaussian": ("gaussian", "normal"),
     "bimodal": ("bimodal", "pm", "pm1", "pmj", "±j", "+-j", "±1", "binary"),
@@ -201,7 +202,7 @@ def rbm(weights: ArrayLike, visible_bias: Fields, hidden_bias: Fields, *, units:
     h = np.concatenate(biases)
     if checked_units(units) == "spin":
         return Ising(LayeredCouplings(W), h, labels=labels)
-    W *= 1 / 4  # in place: training builds a machine at every step, and a copy is slow
+    W *= 1 / 4  # in place, since a user's training loop may build a machine at every step
     couplings = LayeredCouplings(W)
     h, offset = spin_parameters(couplings, h, 0.0)
     return Ising(couplings, h, offset=offset, labels=labels).replace(units=units)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 else:
     dimod = import_extra("dimod", "dimod")
 
-_SWEEPS = 1000
+_SWEEPS = 1000  # dwave-samplers' default
 _SCHEDULE_TYPES = "linear", "geometric", "custom"
 _PARAMETERS = [
     *("beta_range", "num_reads", "num_sweeps", "num_sweeps_per_beta", "beta_schedule_type", "seed"),
@@ -131,7 +131,8 @@ class IsinglassSampler(dimod.Sampler, dimod.Initialized):
         """
         began = perf_counter_ns()
         self.remove_unknown_kwargs(**unknown)
-        model, (rng, seed) = from_dimod(bqm), generator(seed)
+        model = from_dimod(bqm)
+        rng, seed = generator(seed)
         num_reads = None if num_reads is None else count(num_reads, "num_reads")
         if beta is not None:
             if beta_range is not None or beta_schedule is not None:
@@ -143,7 +144,7 @@ class IsinglassSampler(dimod.Sampler, dimod.Initialized):
             drawn = sample(model, beta, n_samples=num_reads or 1, **options)
             info = {name: getattr(drawn, name) for name in ("beta", "method", "effective_size")}
             info["seed"] = seed
-            return _sample_set(bqm, model, drawn.spins, info, (began, prepared), run=drawn.run)
+            return _sample_set(bqm, model, drawn.spins, info, began, prepared, run=drawn.run)
 
         if interrupt_function is not None and not callable(interrupt_function):
             raise InputError("interrupt_function must be a function that takes no arguments")
@@ -155,7 +156,7 @@ class IsinglassSampler(dimod.Sampler, dimod.Initialized):
         num_reads = num_reads or len(starts) or 1
 
         def runs(number: int, starts: Array | None) -> Runs:
-            with overtime(np.inf):
+            with overtime(np.inf):  # even a read that is cooled in a hurry needs its schedule
                 betas = schedule.betas(model, reheats=starts is not None)
             polishes = schedule.is_fitted and len(betas) > 0
             return Runs(Annealer(model, betas, rule, randomize_order, polishes), number, starts)
@@ -169,7 +170,7 @@ class IsinglassSampler(dimod.Sampler, dimod.Initialized):
             spins, is_interrupted = reads(groups, rng, interrupt_function)
         info = schedule.description(groups[-1].annealer.betas)
         info |= {"seed": seed, "interrupted": is_interrupted}
-        return _sample_set(bqm, model, spins, info, (began, prepared))
+        return _sample_set(bqm, model, spins, info, began, prepared)
 
     def _starts(
         self,
@@ -229,7 +230,8 @@ class _Schedule:
             raise InputError("num_sweeps must be a multiple of num_sweeps_per_beta")
         first, last = fitted_range(model, reheats=reheats) if self.is_fitted else self._range()
         spacing = np.linspace if self.kind == "linear" else np.geomspace
-        return spacing(last, first, sweeps // repeats)[::-1].repeat(repeats)  # one step is the last
+        backwards = spacing(last, first, sweeps // repeats)  # so that a single step is the last
+        return backwards[::-1].repeat(repeats)
 
     def _range(self) -> tuple[float, float]:
         ends = beta_array(np.asarray(self.ends), "beta_range")
@@ -257,11 +259,12 @@ def _sample_set(
     model: Ising,
     spins: Array,
     info: dict[str, object],
-    marks: tuple[int, int],
+    began: int,
+    prepared: int,
     **vectors: Array,
 ) -> dimod.SampleSet:
-    """``marks`` are the times at which the call began, and at which it began to sample."""
-    (began, prepared), sampled = marks, perf_counter_ns()
+    """The call ``began`` at one time, and was ``prepared`` to sample at another."""
+    sampled = perf_counter_ns()
     values = spins if bqm.vartype is dimod.SPIN else (spins > 0).view(np.int8)
     energies = model.interaction(spins) + model.offset
     found = dimod.SampleSet.from_samples(
