@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -103,8 +103,8 @@ class BinaryData(Labelled):
         return np.abs(self.means) == 1
 
     @property
-    def is_complete(self) -> bool:
-        return bool((self.counts == len(self.spins)).all())
+    def n_missing(self) -> int:
+        return int(self.spins.size - self.counts.sum())
 
     def named(self, columns: Array) -> str:
         """Some columns' labels, for a message."""
@@ -112,8 +112,7 @@ class BinaryData(Labelled):
         return names + (f" and {len(columns) - _NAMED} more" if len(columns) > _NAMED else "")
 
     def __repr__(self) -> str:
-        missing = self.spins.size - self.counts.sum()
-        return f"BinaryData(rows={len(self.spins)}, columns={self.n}, missing={missing})"
+        return f"BinaryData(rows={len(self.spins)}, columns={self.n}, missing={self.n_missing})"
 
 
 Data: TypeAlias = BinaryData | ArrayLike | Frame | sparse.sparray
@@ -173,7 +172,3 @@ def _meaning(word: str) -> tuple[float, bool]:
     with suppress(ValueError):
         return float(word), True
     return np.inf, False
-
-
-def label_pairs(labels: Labels, i: Array, j: Array) -> list[tuple[Hashable, Hashable]]:
-    return [(labels[a], labels[b]) for a, b in zip(i.tolist(), j.tolist(), strict=True)]

@@ -14,7 +14,7 @@ import numpy as np
 from ..core.arguments import Array, require_memory
 from ..core.execution import checkpoint, current_job
 from . import newton
-from .network import Network
+from .network import Network, edge_keys
 from .pseudolikelihood import PseudoLikelihood
 from .table import Table
 
@@ -23,6 +23,8 @@ _RATIO = 0.75  # between two penalties of the path; it can be coarse, since prun
 _LEAST_PENALTY = 0.05  # in units of a correlation's standard error
 _LEAST_NEWCOMERS = 8  # edges that a spin may always try at once; more if it has more already
 _SLACK = 1.02  # an edge this close to entering would get a negligible coupling
+# The path ends when the criterion has risen so often, or the edges have grown by this factor.
+_MOST_RISES, _MOST_GROWTH = 2, 2
 _TOLERANCE = 0.02  # of the loss, for each parameter
 _BYTES_PER_PAIR = 64  # the gradient in each thread's share of the rows, and its ranks
 
@@ -41,6 +43,7 @@ def edge_cost(rows: int, n: int) -> float:
 
 
 def by_extended_bic(table: Table, start: Network) -> Point:
+    """The point of the path with the lowest criterion."""
     cost = edge_cost(table.rows, table.n)
     noticeable = math.sqrt(cost / table.rows)  # above this penalty, real edges may be waiting
 
@@ -55,7 +58,8 @@ def by_extended_bic(table: Table, start: Network) -> Point:
             best, rises = point, 0
         elif point.penalty < noticeable:
             rises += 1
-            if rises == 2 or len(point.network.keys) > 2 * len(best.network.keys):
+            has_grown = len(point.network.keys) > _MOST_GROWTH * len(best.network.keys)
+            if rises == _MOST_RISES or has_grown:
                 break
     return best
 
@@ -69,7 +73,7 @@ def path(table: Table, start: Network, lowest: float) -> Iterator[Point]:
     """Estimates at falling penalties down to ``lowest``, each begun from the one before."""
     require_memory(_BYTES_PER_PAIR * table.n**2, f"the choice of edges among {table.n:,} columns")
     lasso = _Lasso(table, start)
-    penalty = max(float(lasso.pulls.max()), lowest)
+    penalty = max(float(lasso.entry_penalties.max()), lowest)
     current_job().begin("penalty path", math.log(penalty / lowest))
     yield lasso.solve(penalty)
     while penalty > lowest:
@@ -104,24 +108,29 @@ class _Lasso:
         loss = PseudoLikelihood(table, network)
         tolerance = _TOLERANCE * len(penalties)
         values, self._loss = newton.minimum(loss.expansion, network.values, tolerance, penalties)
-        self._network = network.at(values).on(keys[values[table.n :] != 0])
+        is_zero = values[table.n :] == 0
+        self._network = network.at(values).on(keys[~is_zero])
+        self.entry_penalties = self._entry_penalties(loss.coupling_gradient(values))
 
-        inverse = np.divide(1, self._deviations, np.zeros(table.n), where=self._deviations > 0)
-        pulls = np.abs(loss.coupling_gradient(values))
-        pulls *= inverse[:, None] / (2 * table.rows)
-        pulls *= inverse
-        np.fill_diagonal(pulls, 0)
-        pulls[i, j] = pulls[j, i] = pulls[i, j] * (values[table.n :] == 0)
-        self.pulls = pulls
+    def _entry_penalties(self, gradient: Array) -> Array:
         """For each pair that is no edge, the penalty below which it would become one."""
+        deviations = self._deviations
+        inverse = np.divide(1, deviations, np.zeros(len(deviations)), where=deviations > 0)
+        penalties = np.abs(gradient, out=gradient)
+        penalties *= inverse[:, None] / (2 * self._table.rows)
+        penalties *= inverse
+        np.fill_diagonal(penalties, 0)
+        i, j = self._network.ends
+        penalties[i, j] = penalties[j, i] = 0
+        return penalties
 
     def _newcomers(self, penalty: float) -> Array:
         """Each spin's strongest candidates; in strongly correlated data, all pairs would be."""
         n = self._table.n
         degrees = np.bincount(np.concatenate(self._network.ends), minlength=n)
-        spins, others = np.nonzero(self.pulls > penalty)
-        order = np.lexsort((-self.pulls[spins, others], spins))
-        ranks = np.arange(len(spins)) - np.searchsorted(spins, spins)
-        chosen = order[ranks < np.maximum(degrees, _LEAST_NEWCOMERS)[spins]]
-        i, j = spins[chosen], others[chosen]
-        return np.unique(n * np.minimum(i, j) + np.maximum(i, j))
+        spins, others = np.nonzero(self.entry_penalties > penalty)
+        order = np.lexsort((-self.entry_penalties[spins, others], spins))
+        ranks = np.arange(len(spins)) - np.searchsorted(spins, spins)  # among one spin's candidates
+        allowed = np.maximum(degrees, _LEAST_NEWCOMERS)
+        chosen = order[ranks < allowed[spins]]
+        return edge_keys(n, spins[chosen], others[chosen])

@@ -23,7 +23,7 @@ from ..inference.route import is_cheaply_exact, solve
 from ..inference.sample import SampleTask
 from .metric import Metric
 from .missing import Imputation
-from .network import Network
+from .network import Network, edge_keys
 from .training import train
 
 # Mismatches and tolerances are in units of the data's own sampling error.
@@ -31,11 +31,12 @@ _EXACT_TOLERANCE = 1e-3
 _CHECK_TOLERANCE = 0.25  # the standard error of the moments that confirm a fit
 _CHECK_SLACK = 3  # such standard errors that a mismatch may have beyond 1
 _EXACT_SOLVES = 20  # that must be cheap together; L-BFGS takes a few times as many
+_REMEMBERED_STEPS = 30  # by L-BFGS; more than its default, since they cost little beside a solve
 _MOST_ROUNDS = 7  # the last has 64 times the sweeps of the first
 _LEAST_ROUNDS_WITH_GAPS = 3  # of expectation maximisation; each leaves the missing share to do
 
 _LEAST_CHAINS, _MOST_CHAINS = 1024, 2**16  # between these, one for each row of the data
-_STEPS, _AVERAGED = 160, 100  # the chains' noise is then about a tenth of the data's
+_SETTLING, _AVERAGED = 60, 100  # steps; the chains' noise is then about a tenth of the data's
 _FIRST_SWEEPS = 2
 _FIRST_DRAWS = 128  # from the starting model, for the preconditioner
 _RATE = 0.25  # of a Newton step, which is stable while the chains lag by a few steps
@@ -50,7 +51,8 @@ def maximum_likelihood(
     imputation: Imputation, network: Network, rng: np.random.Generator
 ) -> tuple[Network, str]:
     """The estimate on the network's edges, and where its gradients came from."""
-    metric = Metric(imputation.table, network, _draws(network.model(), _FIRST_DRAWS, rng), rng)
+    first_draws = _draws(network.model(), _FIRST_DRAWS, rng)
+    metric = Metric(imputation.table, network, first_draws, rng)
     target = _Target.of(imputation, network)
     is_exact = is_cheaply_exact(_moments_task(network, math.inf), _EXACT_SOLVES, rng)
     least_rounds = _LEAST_ROUNDS_WITH_GAPS if imputation.is_needed else 1
@@ -93,7 +95,8 @@ class _Target:
 
     def gradient(self, network: Network, moments: Array) -> Array:
         """That of the mean log likelihood and the prior, given the network's own moments."""
-        gaps, (i, j) = self.moments - moments, network.ends
+        i, j = network.ends
+        gaps = self.moments - moments
         gaps[network.n :] -= network.centres[j] * gaps[i] + network.centres[i] * gaps[j]
         return gaps - network.prior_precision * network.values / self.rows
 
@@ -130,9 +133,11 @@ def _by_exact_gradients(
         gradient = target.gradient(network, np.append(found.mean, found.correlation))
         return prior - likelihood, -metric.gradient(gradient)
 
-    options = {"gtol": _EXACT_TOLERANCE / math.sqrt(target.rows), "ftol": 0, "maxcor": 30}
+    tolerance = _EXACT_TOLERANCE / math.sqrt(target.rows)
+    options = {"gtol": tolerance, "ftol": 0, "maxcor": _REMEMBERED_STEPS}
     origin = np.zeros(len(start.values))
-    return moved(optimize.minimize(loss, origin, jac=True, method="L-BFGS-B", options=options).x)
+    best = optimize.minimize(loss, origin, jac=True, method="L-BFGS-B", options=options)
+    return moved(best.x)
 
 
 def _by_chains(
@@ -143,7 +148,7 @@ def _by_chains(
     model = start.model()
     chains = Chains(model, n_chains, initial=_draws(model, n_chains, rng), rng=rng)
     learner = _MomentMatching(target, start, metric, sweeps)
-    return start.at(train(learner, start.values, chains, _STEPS - _AVERAGED + averaged, averaged))
+    return start.at(train(learner, start.values, chains, _SETTLING + averaged, averaged))
 
 
 def _draws(model: Ising, size: int, rng: np.random.Generator) -> Array:
@@ -165,7 +170,8 @@ class _MomentMatching:
     def step(self, values: Array, chains: Chains, progress: float) -> Array:
         chains.flip_blocks(1.0)  # polarised data has two modes, between which sweeps never pass
         moments = chains.moments(1.0, self.sweeps, *self.network.ends)
-        move = _RATE * self.metric.gradient(self.target.gradient(self.network.at(values), moments))
+        gradient = self.target.gradient(self.network.at(values), moments)
+        move = _RATE * self.metric.gradient(gradient)
         change = self.metric.change(move)
         # The move's length among the data; and among the chains, which may be in another mode.
         states = rows.unpack(chains.by_chain()[:_LEAST_CHAINS], self.network.n)
@@ -183,13 +189,15 @@ def missed_pairs(imputation: Imputation, network: Network, rng: np.random.Genera
     calls = math.ceil(_DRAWS_PER_ROW * table.rows / size)
     of_data = _correlations(table.spins.T)
     of_model = sum(_correlations(_draws(model, size, rng)) for _ in range(calls)) / calls
-    variances = (1 - of_data**2 + 4 / table.rows) * (1 / table.rows + 1 / (calls * size))
+    of_one_row = 1 - of_data**2 + 4 / table.rows  # as in `_Target.errors`
+    variances = of_one_row * (1 / table.rows + 1 / (calls * size))
     z = np.abs(of_data - of_model) / np.sqrt(variances)
     z[network.ends] = z[network.ends[::-1]] = 0
-    z[np.abs(network.centres) == 1] = 0
+    z[np.abs(network.centres) == 1] = 0  # constant columns
     spins, worst = np.arange(n), z.argmax(axis=1)
-    is_missed = z[spins, worst] ** 2 > 2 * math.log(max(n * (n - 1) / 2, _LEAST_PAIRS))
-    return np.unique((n * np.minimum(spins, worst) + np.maximum(spins, worst))[is_missed])
+    n_pairs = max(n * (n - 1) / 2, _LEAST_PAIRS)
+    is_missed = z[spins, worst] ** 2 > 2 * math.log(n_pairs)
+    return edge_keys(n, spins[is_missed], worst[is_missed])
 
 
 def _correlations(spins: Array) -> Array:

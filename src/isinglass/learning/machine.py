@@ -40,7 +40,8 @@ def trained_machine(data: BinaryData, hidden: int, rng: np.random.Generator) -> 
     values[:-1, -1] = Network.independent(data).values
     chains = Chains(machine.model(values), _BATCH, rng=rng)
     steps = max(_LEAST_STEPS, _LEAST_PASSES * len(data.spins) // _BATCH)
-    model = machine.model(train(machine, values, chains, steps, int(_AVERAGED_SHARE * steps)))
+    averaged = int(_AVERAGED_SHARE * steps)
+    model = machine.model(train(machine, values, chains, steps, averaged))
     return model.replace(labels=_labels(data.labels, hidden), units=data.units)
 
 
@@ -59,7 +60,7 @@ class _Machine:
         self._rng, self._n = rng, data.n
         self._centres = data.means.astype(np.float32)
         self._spins = np.array(data.spins, order="C")
-        self._gaps = None if data.is_complete else self._spins == 0
+        self._gaps = self._spins == 0 if data.n_missing else None
         self._queue = np.zeros(0, np.int64)
         self._decay = np.zeros((data.n + 1, hidden + 1), np.float32)
         self._decay[:-1, :-1] = _DECAY / math.sqrt(len(data.spins))

@@ -16,10 +16,21 @@ from ..core.execution import checkpoint
 from .network import Network
 from .table import Table
 
-_MODES = 48
-_WEIGHT_OF_DRAWS = 1e-3  # about the most that a mode can have which the data never visits
+_MODES = 48  # leading eigenvectors that are kept
 _POWER_STEPS = 3  # of the randomised search for them (Halko, Martinsson and Tropp 2011)
+_WEIGHT_OF_DRAWS = 1e-3  # about the most that a mode can have which the data never visits
 _MOST_ENTRIES, _LEAST_ROWS = 2**24, 128  # of the matrix of features, from a sample of the rows
+
+
+def _leading_modes(features: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The largest eigenvalues of ``features @ features.T`` in rising order, and their vectors."""
+    basis = rng.standard_normal((len(features), min(_MODES, len(features))), np.float32)
+    for _ in range(_POWER_STEPS):
+        basis = np.linalg.qr(features @ (features.T @ basis)).Q
+        checkpoint()
+    projected = basis.T @ features
+    eigenvalues, rotation = np.linalg.eigh(projected @ projected.T)
+    return eigenvalues, (basis @ rotation).astype(float)
 
 
 class Metric:
@@ -42,24 +53,18 @@ class Metric:
         self._scales = (np.maximum(variances, by_chance) + 4 / table.rows) ** -0.5
         features *= (self._scales / np.sqrt(size))[:, None]
 
-        basis = rng.standard_normal((len(features), min(_MODES, len(features))), np.float32)
-        for _ in range(_POWER_STEPS):
-            basis = np.linalg.qr(features @ (features.T @ basis)).Q
-            checkpoint()
-        projected = basis.T @ features
-        eigenvalues, turn = np.linalg.eigh(projected @ projected.T)
-        self._modes = (basis @ turn).astype(float)
+        eigenvalues, self._modes = _leading_modes(features, rng)
         rest = max(eigenvalues[0], 1.0)  # bounds the eigenvalues that were not found
         self._shrinking = 1 - np.sqrt(rest / np.maximum(eigenvalues, rest))
         self._scales /= np.sqrt(rest)
 
-    def _mixed(self, vector: Array) -> Array:
+    def _shrunk_along_modes(self, vector: Array) -> Array:
         return vector - self._modes @ (self._shrinking * (vector @ self._modes))
 
     def gradient(self, by_values: Array) -> Array:
         """A gradient by the network's values, as one by these coordinates."""
-        return self._mixed(self._scales * by_values)
+        return self._shrunk_along_modes(self._scales * by_values)
 
     def change(self, move: Array) -> Array:
         """A move in these coordinates, as a change of the network's values."""
-        return self._scales * self._mixed(move)
+        return self._scales * self._shrunk_along_modes(move)

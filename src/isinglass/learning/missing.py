@@ -26,7 +26,7 @@ class Imputation:
 
     def __init__(self, data: BinaryData, rng: np.random.Generator) -> None:
         self.table = Table(data.spins, data.means)
-        self.is_needed = not data.is_complete
+        self.is_needed = data.n_missing > 0
         self._rng = rng
         self._gaps = [np.flatnonzero(column == 0) for column in self.table.spins]
         self._seen = np.packbits(self.table.spins != 0, axis=1)
@@ -39,7 +39,8 @@ class Imputation:
         J, table = network.matrix(network.couplings).astype(np.float32), self.table
         for spin, rows in _SWEEPS * list(enumerate(self._gaps)):
             own = slice(J.indptr[spin], J.indptr[spin + 1])
-            neighbours = table.predictors.take(table.rows * J.indices[own, None].astype(int) + rows)
+            places = table.rows * J.indices[own, None].astype(int) + rows  # in the flat table
+            neighbours = table.predictors.take(places)
             log_odds = 2 * (network.values[spin] + J.data[own] @ neighbours)
             is_up = log_odds > self._rng.logistic(size=len(rows))
             table.set(spin, rows, np.where(is_up, np.int8(1), np.int8(-1)))

@@ -33,7 +33,7 @@ _COUPLING_PRIOR, _FIELD_PRIOR = 1.0, 5.0
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """``values`` holds b, and then a coupling for each of ``keys``: rising ``n i + j``, i < j."""
+    """``values`` holds each spin's b, and then a coupling for each of the `edge_keys` ``keys``."""
 
     centres: Array
     keys: Array
@@ -86,6 +86,12 @@ class Network:
         return upper + upper.T
 
 
+def edge_keys(n: int, i: Array, j: Array) -> Array:
+    """Each pair once, as the number ``n * low + high`` of its two ends, in rising order."""
+    low, high = np.minimum(i, j).astype(np.int64), np.maximum(i, j)
+    return np.unique(n * low + high)
+
+
 def all_edges(data: BinaryData) -> Array:
     require_size(data.n, data.n * (data.n - 1) // 2, "the complete graph")
     return _keys(data, *np.triu_indices(data.n, 1))
@@ -126,7 +132,6 @@ def _adjacency(graph: Graph, n: int) -> Array | sparse.csr_array | None:
 
 
 def _keys(data: BinaryData, i: Array, j: Array) -> Array:
-    """Each pair once. A constant column can have no coupling."""
+    """A constant column can have no coupling."""
     is_edge = (i != j) & ~data.is_constant[i] & ~data.is_constant[j]
-    low, high = np.minimum(i, j).astype(np.int64), np.maximum(i, j)
-    return np.unique((data.n * low + high)[is_edge])
+    return edge_keys(data.n, i[is_edge], j[is_edge])

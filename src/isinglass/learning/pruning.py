@@ -26,8 +26,9 @@ def survivors(table: Table, network: Network, costs: Array) -> Array:
         return _Spin(loss, spin, regression, network.values[regression.slots], prior)
 
     spins = loss.each_regression(network.values, start)
-    squared_z = np.concatenate([spin.squared_z() for spin in spins])[loss.edge_places].mean(axis=1)
-    worth, is_kept = squared_z / costs, np.ones(len(costs), bool)
+    by_predictor = np.concatenate([spin.squared_z() for spin in spins])
+    worth = by_predictor[loss.edge_places].mean(axis=1) / costs  # only the doubtful edges are tried
+    is_kept = np.ones(len(costs), bool)
     for edge in np.argsort(worth)[: np.count_nonzero(worth < 1)]:
         ends = [spins[loss.spins[place]] for place in loss.edge_places[edge]]
         removals = [end.without(network.n + edge) for end in ends]
@@ -74,19 +75,21 @@ class _Spin:
         self._covariance = regression.covariance(prior_precision)
         # Shared couplings are not at this regression's own optimum. Its neighbours pull them away.
         self._pull = regression.gradient() + self._prior * coefficients
-        self._objective = regression.terms.loss + self._rest(coefficients)
+        self._objective = regression.terms.loss + self._other_terms(coefficients)
 
-    def _rest(self, coefficients: Array) -> float:
+    def _other_terms(self, coefficients: Array) -> float:
+        """The objective without the loss: the prior, and the neighbours' pull."""
         return float(coefficients @ (self._prior * coefficients / 2 - self._pull))
 
     def squared_z(self) -> Array:
         return self._coefficients**2 / self._covariance.diagonal()
 
     def without(self, slot: int) -> _Removal:
+        """Set one coefficient to zero, and move the others as their covariance says."""
         place = int(np.argmax(self._slots == slot))
         column = self._covariance[place]
         moved = self._coefficients - column * (self._coefficients[place] / column[place])
-        objective = self._loss.regression(self._spin, moved).terms.loss + self._rest(moved)
+        objective = self._loss.regression(self._spin, moved).terms.loss + self._other_terms(moved)
         return _Removal(place, moved, objective - self._objective)
 
     def accept(self, removal: _Removal) -> None:

@@ -45,9 +45,9 @@ class Fit(Result):
         """Each edge's two labels, its coupling and its standard error, the strongest first."""
         i, j, couplings = self.model.edges
         labels = self.model.labels
-        errors = (
-            [None] * len(i) if self.stderr is None or not len(i) else self.stderr[i, j].tolist()
-        )
+        errors = [None] * len(i)
+        if self.stderr is not None and len(i):
+            errors = self.stderr[i, j].tolist()
         rows = zip(i.tolist(), j.tolist(), couplings.tolist(), errors, strict=True)
         named = [(labels[a], labels[b], coupling, error) for a, b, coupling, error in rows]
         return sorted(named, key=lambda row: -abs(row[2]))

@@ -1,4 +1,4 @@
-"""`fit`."""
+"""`fit`: checks the arguments, chooses the edges, estimates the model and reports on it."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from ..core.model import Ising
 from ..inference.method_names import methods_of
 from ..inference.verb import Options, random_of, verb
 from . import lasso, likelihood, refit
-from .data import BinaryData, Data, checked_data, label_pairs
+from .data import BinaryData, Data, checked_data
 from .machine import trained_machine
 from .missing import Imputation
 from .network import Graph, Network, all_edges, given_edges
-from .refit import Estimate
 from .result import Fit
+from .uncertainty import Estimate
 
 _MOST_DENSE_SPINS = 4096  # a dense J of this size takes 134 MB
 
@@ -131,7 +131,7 @@ def _pseudo_likelihood(
 
     chosen = choose()
     if imputation.is_needed:  # the gaps were filled without any couplings, which blurs the edges
-        refit.refitted(imputation, chosen.network)
+        refit.refit(imputation, chosen.network)  # fills them again
         chosen = choose()
     if penalty is not None:
         return refit.estimate(imputation, chosen.network), penalty
@@ -161,7 +161,8 @@ def _result(data: BinaryData, found: Estimate, penalty: float, method: str, **no
 
     model = Ising(matrix(network.couplings), network.fields, labels=data.labels)
     i, j = (ends[found.is_unbounded] for ends in network.ends)
-    if len(i):
+    separated = [(data.labels[a], data.labels[b]) for a, b in zip(i, j, strict=True)]
+    if separated:
         log.warning(
             "some of these columns predict others without exception, or nearly so, and only a weak "
             "prior keeps their couplings finite: %s",
@@ -173,7 +174,7 @@ def _result(data: BinaryData, found: Estimate, penalty: float, method: str, **no
         field_stderr=errors[: data.n],
         penalty=penalty,
         method=method,
-        diagnostics=_notes(data) | {"separated": label_pairs(data.labels, i, j)} | notes,
+        diagnostics=_notes(data) | {"separated": separated} | notes,
     )
 
 
@@ -186,6 +187,6 @@ def _notes(data: BinaryData) -> dict[str, object]:
         )
     return {
         "rows": len(data.spins),
-        "missing": int(data.spins.size - data.counts.sum()),
+        "missing": data.n_missing,
         "constant": [data.labels[k] for k in constant.tolist()],
     }
