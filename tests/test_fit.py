@@ -50,6 +50,14 @@ def test_a_sparse_model_is_recovered_with_errors_that_cover(missing):
     assert 0 < found.penalty < 0.1 and (found.stderr == found.stderr.T).all()
 
 
+def test_errors_cover_with_few_rows_for_each_coefficient():
+    """The Hessian alone gives errors that are 12% too small here."""
+    found = ig.fit(np.random.default_rng(0).choice([-1, 1], (400, 80)), penalty=0)
+    pairs = np.triu_indices(80, 1)
+    z = found.model.J[pairs] / found.stderr[pairs]
+    assert abs(z.std() - 1) < 3.5 / np.sqrt(2 * len(z)) < 0.06
+
+
 def test_gaps_that_depend_on_the_data_leave_no_bias():
     x = draws(sparse_model(12, 2), 8000)
     gappy = np.where(x[:, :1] > 0, with_gaps(x, 0.4), x)

@@ -3,6 +3,9 @@
 Each spin's regression has a covariance, the inverse of its Hessian. A coupling is close to the mean
 of what its two regressions would each say, weighted by their precisions. Its variance follows from
 theirs and from their correlation, so no matrix over all pairs of edges is needed.
+
+The Hessian understates the variance of a regression with many coefficients for its rows, so each
+variance is corrected for the degrees of freedom that they use up, as in a linear regression.
 """
 
 from typing import NamedTuple
@@ -55,8 +58,17 @@ def with_errors(imputation: Imputation, network: Network, scatter: Array, fits: 
     if imputation.is_needed:
         for_gaps = imputation.inflation(network, scatter / variances, fits)
         for_gaps = np.minimum(for_gaps, most_inflation)
+    for_freedom = _small_sample_factors(imputation.table.rows, loss.sizes, network)
+    inflation = np.minimum(for_gaps * for_freedom, most_inflation)
     is_unbounded = np.abs(own.held_back[loss.edge_places]).max(axis=1) > _HELD_BACK
-    return Estimate(network, variances * for_gaps, is_unbounded, for_gaps[network.n :])
+    return Estimate(network, variances * inflation, is_unbounded, for_gaps[network.n :])
+
+
+def _small_sample_factors(rows: int, n_coefficients: Array, network: Network) -> Array:
+    """The rows over the degrees of freedom that are left, for each field and then each coupling."""
+    by_spin = rows / np.maximum(rows - n_coefficients, 1)
+    i, j = network.ends
+    return np.append(by_spin, (by_spin[i] + by_spin[j]) / 2)
 
 
 def _regressions(loss: PseudoLikelihood, network: Network) -> _Regressions:
