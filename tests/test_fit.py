@@ -1,5 +1,8 @@
 """`fit` against the models that its data were drawn from, and against plain optimisers."""
 
+import signal
+import threading
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ from saving import refusal
 from scipy import optimize, sparse
 
 import isinglass as ig
+from isinglass.core.execution import clock
 from isinglass.learning import lasso
 from isinglass.learning.data import checked_data
 from isinglass.learning.network import Network
@@ -221,6 +225,52 @@ def test_a_seed_fixes_the_fit_whatever_the_workers():
     x = with_gaps(draws(sparse_model(16, 5), 21_000), 0.01)
     one, two = (ig.fit(x, rng=3, workers=workers) for workers in (1, 2))
     assert one.edges() == two.edges() and (one.model.h == two.model.h).all()
+
+
+# For each stage of a fit, options under which it takes many seconds on the large table.
+LONG_STAGES = {
+    "penalty path": {},
+    "refit": {"graph": [(k, k + 1) for k in range(199)]},
+    "training": {"hidden": 1000},
+}
+
+
+@pytest.fixture(scope="module")
+def large_table():
+    """Every column depends on many others, and most rows have gaps."""
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(20_000, 20)) @ rng.normal(size=(20, 200))
+    return with_gaps(factors + rng.normal(0, 4, factors.shape) > 0, 0.3)
+
+
+@pytest.mark.parametrize("stage", LONG_STAGES)
+def test_the_time_limit_ends_a_fit_within_a_second(large_table, stage):
+    """A fit's stages count steps and not costs, so the nominal clock would stand still."""
+    start = clock()
+    with pytest.raises(ig.NotConverged, match="time limit"):
+        ig.fit(large_table, time_limit=0.5, **LONG_STAGES[stage])
+    assert clock() - start < 1.5
+
+
+@pytest.mark.parametrize("stage", LONG_STAGES)
+def test_ctrl_c_ends_a_fit_within_a_second(large_table, stage):
+    sent = []
+
+    def interrupt():
+        sent.append(clock())
+        signal.raise_signal(signal.SIGINT)
+
+    def start_timer(current, fraction):
+        if current == stage and fraction > 0 and timer.ident is None:
+            timer.start()
+
+    timer = threading.Timer(0.05, interrupt)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            ig.fit(large_table, progress=start_timer, **LONG_STAGES[stage])
+    finally:
+        timer.cancel()
+    assert clock() - sent[0] < 1
 
 
 def test_the_model_serves_the_verbs_and_writers(tmp_path):
