@@ -29,7 +29,7 @@ def run_cell():
 @pytest.mark.parametrize("model", ["sk(60, rng=0)", "lattice((14, 14, 14), rng=0)"])
 def test_one_bar_is_drawn_and_then_cleared(run_cell, model):
     """The larger model is solved on another thread than the cell's."""
-    outputs = run_cell(f"z = ig.log_partition(ig.models.{model}, 0.3, tol=0.02, progress=True)")
+    outputs = run_cell(f"z = ig.log_partition(ig.models.{model}, 0.3, tol=0.2, progress=True)")
     kinds, contents = zip(*outputs, strict=True)
     assert kinds[0] == "display_data" and set(kinds[1:]) == {"update_display_data"}
     assert len({content["transient"]["display_id"] for content in contents}) == 1

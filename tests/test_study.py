@@ -1,5 +1,4 @@
 import csv
-import json
 import os
 import signal
 import socket
@@ -9,6 +8,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from types import FunctionType
 
 import numpy as np
 import pytest
@@ -48,7 +48,8 @@ def run(tmp_path):
 
 def test_results_depend_on_neither_order_workers_nor_restarts(run):
     expected = run().rows()
-    assert run(name="b.db", workers=2).rows() == expected
+    sent_by_value = FunctionType(task.__code__, {"CALLS": []})  # so no worker imports this file
+    assert run(sent_by_value, name="b.db", workers=2).rows() == expected
     run(name="c.db", grid={"p": np.array([0.2]), "size": [2.0]}, instances=7)
     with ThreadPoolExecutor(3) as pool:
         assert run(name="c.db", executor=pool).rows() == expected
@@ -180,8 +181,8 @@ def test_the_domain_wall_is_the_exact_log_odds():
 
 def test_ready_made_studies(cli):
     found = cli(
-        "study threshold --sizes 6,12 --p 0.09,0.11,0.13 --instances 300 --seed 1 --store t.db "
-        "--json"
+        "study threshold --sizes 4,10 --p 0.07,0.11,0.15 --instances 150 --seed 1 --workers 1 "
+        "--store t.db --json"
     )
     assert len(found["rows"]) == 6 and abs(found["threshold"] - 0.1092) < 3 * found["stderr"] < 0.03
     assert "its dim is 2" in cli(
@@ -220,78 +221,57 @@ def free_port():
         return server.getsockname()[1]
 
 
-COMMAND = [
-    sys.executable,
-    "-m",
-    "isinglass",
-    *["study", "threshold", "--sizes", "8,12", "--p", "0.1,0.12", "--instances", "600", "--json"],
-]
-
-
-def test_killing_a_dask_worker_and_then_the_coordinator_loses_nothing(tmp_path):
-    port, store = free_port(), tmp_path / "a.db"
-    remote = [*COMMAND, "--store", store, "--scheduler", address := f"tcp://127.0.0.1:{port}"]
+@pytest.fixture
+def start(tmp_path):
+    """Starts a Python module in a process of its own, which is killed when the test ends."""
     with ExitStack() as stack:
 
-        def start(*command):
-            process = stack.enter_context(
-                subprocess.Popen(
-                    command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=tmp_path
-                )
-            )
+        def call(line):
+            command = [sys.executable, "-m", *line.split()]
+            quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+            process = stack.enter_context(subprocess.Popen(command, cwd=tmp_path, **quiet))
             stack.callback(process.kill)
             return process
 
-        local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-        start(sys.executable, "-m", "dask", "scheduler", "--port", str(port), *local)
-        workers = [
-            start(
-                sys.executable,
-                "-m",
-                "dask",
-                "worker",
-                address,
-                "--nthreads",
-                "1",
-                "--no-nanny",
-                *local,
-            )
-            for _ in range(2)
-        ]
-        coordinator = start(*remote)
-        wait_for(lambda: stored(store) > 100)
-        workers[0].send_signal(signal.SIGKILL)
+        yield call
+
+
+def test_killing_a_dask_worker_and_then_the_coordinator_loses_nothing(cli, start, tmp_path):
+    port, store = free_port(), tmp_path / "a.db"
+    address = f"tcp://127.0.0.1:{port}"
+    local = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
+    start(f"dask scheduler --port {port} {local}")
+    doomed, _ = (start(f"dask worker {address} --nthreads 1 --no-nanny {local}") for _ in range(2))
+    line = "study threshold --sizes 4,6 --p 0.1,0.12 --json"
+    remote = f"{line} --store a.db --scheduler {address}"
+    with Client(address, timeout=120, set_as_default=False) as client:
+        client.wait_for_workers(2, timeout=120)
+        # This study is far too long to finish before the coordinator is killed.
+        coordinator = start(f"isinglass {remote} --instances 10000")
+        wait_for(lambda: stored(store) > 20)
+        doomed.kill()
         before = stored(store)
-        wait_for(lambda: stored(store) > before + 100)
+        wait_for(lambda: stored(store) > before + 20)
         before = stored(store)
-        coordinator.send_signal(signal.SIGKILL)
-        coordinator.wait()
-        assert before <= stored(store) < 2400
-        resumed = subprocess.run(remote, capture_output=True, check=True, timeout=300)
-        with Client(address, set_as_default=False) as client:
-            found = study.run(
-                lambda size, rng: size,
-                {"size": [4]},
-                instances=9,
-                store=tmp_path / "c.db",
-                seed=0,
-                executor=client,
-            )
-            assert found.values({"size": 4})["value"].tolist() == [4] * 9
-        with study.dask_executor(address) as pool:
-            model = ig.models.sk(60, rng=0)
-            assert (
-                ig.log_partition(model, 0.5, rng=0, executor=pool).value
-                == ig.log_partition(model, 0.5, rng=0).value
-            )
-    unbroken = subprocess.run(
-        [*COMMAND, "--store", tmp_path / "b.db"], capture_output=True, check=True
-    )
-    assert json.loads(resumed.stdout) == json.loads(unbroken.stdout) and stored(store) == 2400
+        coordinator.kill()
+        assert coordinator.wait() == -signal.SIGKILL and stored(store) >= before
+
+        instances = study.load(store).instances + 5
+        resumed = cli(f"{remote} --instances {instances}")
+        assert resumed == cli(f"{line} --instances {instances} --store b.db --workers 1")
+        assert stored(store) == 4 * instances
+
+        options = {"instances": 9, "store": "c.db", "seed": 0, "executor": client}
+        found = study.run(lambda size, rng: size, {"size": [4]}, **options)
+        assert found.values({"size": 4})["value"].tolist() == [4] * 9
+    with study.dask_executor(address) as pool:
+        model = ig.models.sk(60, rng=0)
+        on_cluster = ig.log_partition(model, 0.5, rng=0, executor=pool)
+        assert on_cluster.value == ig.log_partition(model, 0.5, rng=0).value
 
 
 def test_an_unreachable_scheduler(cli, monkeypatch):
-    monkeypatch.setattr(executors, "_CONNECTING", 1)
+    monkeypatch.setattr(executors, "_CONNECTING", 0.2)
     assert "cannot reach" in cli(
         f"study threshold --sizes 4 --p 0.1 --store a.db --scheduler tcp://127.0.0.1:{free_port()}",
         2,

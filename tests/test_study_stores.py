@@ -10,6 +10,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from types import FunctionType
 
 import numpy as np
 import pytest
@@ -160,7 +161,8 @@ def assert_only_the_guilty_failed(found):
 
 
 def test_a_task_that_kills_its_worker_fails_alone(tmp_path):
-    found = run(deadly, tmp_path / "a.db", workers=2)
+    sent_by_value = FunctionType(deadly.__code__, globals())  # so no worker imports this file
+    found = run(sent_by_value, tmp_path / "a.db", workers=2)
     assert_only_the_guilty_failed(found)
     assert "SIGKILL" in found.failures[1].error
 
