@@ -230,6 +230,11 @@ def test_named_arrays_heed_both_ways(tmp_path):
     assert "both triangles" in refusal(read, "once", Q=Q + Q.T)
 
 
+def test_a_matrix_with_unlike_names_always_gives_one_message(tmp_path):
+    path = saved(tmp_path, "m.csv", ",a,b,c\nx,0,1,0\ny,1,0,0\nz,0,0,0\n")
+    assert "only one has 'a'" in refusal(ig.read, path, "matrix")
+
+
 def test_a_stored_machine_keeps_its_labels(tmp_path):
     machine = {"vishid": [[1.0]], "visbiases": [0.0], "hidbiases": [0.0]}
     np.savez(tmp_path / "m.npz", labels=["seen", "hidden"], **machine)

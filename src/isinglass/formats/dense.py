@@ -178,7 +178,7 @@ def _order(table: Table, rows: list[Hashable], columns: list[Hashable]) -> list[
     if places.keys() == set(columns):
         return [places[label] for label in columns]
     if rows not in (list(range(len(rows))), list(range(1, len(rows) + 1))):
-        odd = next(iter(set(columns) ^ places.keys()))
+        odd = min(set(columns) ^ places.keys(), key=str)
         raise table.error(
             f"the rows and columns must have the same names, but only one has {odd!r}"
         )
