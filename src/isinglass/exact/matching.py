@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from ..core.arguments import Array
 from ..core.couplings import Couplings, ListedCouplings
@@ -23,8 +22,8 @@ from ..core.results import Minimum
 from ..core.solver import Solver
 from ..core.task import Need
 from . import joins, planarity
-from .contraction import contracted, spins_of_cut
 from .elimination import Elimination, behind_elimination
+from .groups import bind, contracted
 from .joins import BOUNDARY, MAX_WEIGHT, lightest_join
 from .multiples import as_multiples
 from .reduction import edges_with_fields
@@ -66,13 +65,12 @@ class _Dual:
 
     def margins(self, is_open: Array) -> Array:
         """For each other edge, half the open edges that a path can take at each of its ends."""
-        from scipy.sparse.csgraph import connected_components
-
-        nodes, (a, b) = self.n_faces + 1, (self.ends[is_open] - BOUNDARY).T
-        links = sparse.coo_array((np.ones(len(a)), (a, b)), shape=(nodes, nodes))
-        cluster = connected_components(links, directed=False)[1]
-        reach = np.bincount(cluster[a], minlength=nodes)[cluster[self.ends - BOUNDARY]]
-        return np.where(is_open, 0, np.ceil(reach.sum(axis=1) / 2))
+        nodes, ends = self.n_faces + 1, self.ends - BOUNDARY
+        first, second = ends[is_open].T
+        cluster = bind(nodes, first, second).groups
+        open_edges = np.bincount(cluster[first], minlength=nodes)
+        reach = open_edges[cluster[ends]].sum(axis=1)
+        return np.where(is_open, 0, np.ceil(reach / 2))
 
 
 def _gauged(w: Array, cut: Array) -> Array:
@@ -215,7 +213,7 @@ def matched_minimum(model: Ising) -> Minimum:
     if not len(w):
         return Minimum.at(model, np.ones(model.n, np.int8), optimal=True)
     cut, is_proven = _with_caps(_Dual(couplings, _embedding(model)), w)
-    spins = spins_of_cut(couplings.n, i, j, cut)
+    spins = bind(couplings.n, i, j, 1 - 2 * cut.astype(np.int8)).flips
     return Minimum.at(model, (spins * spins[-1])[: model.n], optimal=is_proven)
 
 

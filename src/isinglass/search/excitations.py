@@ -15,7 +15,7 @@ from scipy import sparse
 from ..core.arguments import Array
 from ..core.execution import checkpoint
 from ..core.model import Ising, per_model
-from ..exact.contraction import tied_groups
+from ..exact.groups import droplets_between
 from .cooling import temperature_range
 from .hopping import wandered
 from .landscape import descended, descent_cost, has_penalties
@@ -151,24 +151,26 @@ def _droplets(pool: Pool, others: Array) -> _Droplets:
     model, best, most = pool.model, pool.best, max(pool.size, _LEAST_DROPLETS)
     if not is_sparse(model):
         return _Droplets(sparse.csc_array((model.n, 0), dtype=bool), sparse.csc_array((0, 0)))
-    i, j, w = model.edges
-    bonds, found = w * (best[i] * best[j]), {}
-    for differs in others != best:
-        is_cut = differs[i] != differs[j]
-        count, groups = tied_groups(model.n, i[~is_cut], j[~is_cut])
-        halves = np.bincount(groups, model.h * best, count)
-        for ends in i[is_cut], j[is_cut]:
-            halves += np.bincount(groups[ends], bonds[is_cut], count)
-        group_keys = np.zeros(count, np.uint64)
-        np.bitwise_xor.at(group_keys, groups, _keys(model))
-        low = np.flatnonzero((np.bincount(groups) > 1) & (2 * halves <= pool.bar))
-        for group in low[np.argsort(halves[low])[:most]]:
-            if group_keys[group] not in found:
-                found[group_keys[group]] = halves[group], np.flatnonzero(groups == group)
+    found: dict[np.uint64, tuple[float, Array]] = {}  # each droplet's rise and sites, by its key
+    for other in others:
+        clusters, rises = droplets_between(model.edges, model.h, best, other)
+        keys = np.zeros(len(rises), np.uint64)
+        np.bitwise_xor.at(keys, clusters, _keys(model))
+        low = np.flatnonzero((np.bincount(clusters) > 1) & (rises <= pool.bar))
+        for cluster in low[np.argsort(rises[low])[:most]]:
+            if keys[cluster] not in found:
+                found[keys[cluster]] = rises[cluster], np.flatnonzero(clusters == cluster)
         checkpoint()
-    members = [sites for _, sites in sorted(found.values(), key=lambda pair: pair[0])[:most]]
+    lowest = sorted(found.values(), key=lambda pair: pair[0])[:most]
+    return _as_columns(model, [sites for _, sites in lowest])
+
+
+def _as_columns(model: Ising, members: list[Array]) -> _Droplets:
+    """The droplets that have these sites."""
     bounds = np.cumsum([0, *map(len, members)])
-    flags = np.ones(bounds[-1], bool), np.concatenate([np.zeros(0, int), *members]), bounds
-    sites = sparse.csc_array(flags, shape=(model.n, len(members)))
+    rows = np.concatenate([np.zeros(0, int), *members])
+    sites = sparse.csc_array((np.ones(len(rows), bool), rows, bounds), (model.n, len(members)))
     by_site = sites.tocsr()
-    return _Droplets(sites, (by_site[i] != by_site[j]).tocsc())
+    i, j, _ = model.edges
+    is_boundary = by_site[i] != by_site[j]
+    return _Droplets(sites, is_boundary.tocsc())

@@ -17,8 +17,8 @@ from ..core.couplings import ListedCouplings
 from ..core.errors import NotConverged
 from ..core.execution import checkpoint
 from ..core.model import Ising
-from ..exact.contraction import contracted
 from ..exact.elimination import EliminationPlan
+from ..exact.groups import contracted
 from ..exact.orders import min_degree_order
 from ..exact.reduction import reduced
 from .cooling import LowState, cooling, lowest_state

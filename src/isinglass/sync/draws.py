@@ -13,7 +13,6 @@ from ..chains import rows
 from ..core.arguments import Array
 from ..core.execution import checkpoint
 from ..kernels import alignment
-from .groups import signs_of
 
 WORD = 64
 """Draws in a word."""
@@ -116,6 +115,11 @@ class Mirrors:
         sites = sites[np.argsort(components[sites], kind="stable")]
         starts = np.flatnonzero(np.diff(components[sites], prepend=-1))
         return cls(sites, np.append(starts, len(sites)))
+
+
+def signs_of(values: Array) -> Array:
+    """-1 where a value is negative, and +1 elsewhere."""
+    return 1 - 2 * (values < 0).view(np.int8)
 
 
 def _indices(sites: Array) -> Array:

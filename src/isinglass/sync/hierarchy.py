@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.arguments import Array
 from ..core.grids import axis_edges, grid_edges
-from .groups import bind
+from ..exact.groups import bind
 
 
 class Level(NamedTuple):

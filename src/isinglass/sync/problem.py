@@ -15,10 +15,10 @@ from ..core.couplings import Couplings, ListedCouplings
 from ..core.errors import NotConverged
 from ..core.model import Ising
 from ..core.solver import Solver
+from ..exact.groups import Grouping, bind
 from ..inference.route import solve
 from .comparisons import Comparisons
-from .draws import ALL_UP, WORD, Draws, Mirrors
-from .groups import Grouping, bind, signs_of
+from .draws import ALL_UP, WORD, Draws, Mirrors, signs_of
 from .noise.model import Noise, Verdicts
 from .posterior import SOLVERS, PosteriorTask
 from .posterior.task import Sampled

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..core.errors import InputError, NotConverged
 from ..core.execution import overtime
+from ..exact.groups import Grouping
 from .comparisons import Comparisons
-from .draws import ALL_UP, WORD, Draws
-from .groups import Grouping, signs_of
+from .draws import ALL_UP, WORD, Draws, signs_of
 from .noise import em, estimate, misfit, selection
 from .noise.estimate import Estimate
 from .noise.misfit import Misfit

@@ -12,10 +12,10 @@ from ..core.arguments import Array
 from ..core.errors import InputError
 from ..core.labels import Labels
 from ..core.results import Result
+from ..exact.groups import first_sites
 from .blocks import BlockSamples
 from .comparisons import Comparisons
 from .draws import Draws
-from .groups import first_sites
 from .noise.model import Noise
 from .problem import Problem
 

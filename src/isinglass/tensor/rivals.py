@@ -11,12 +11,12 @@ import math
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from ..core.arguments import Array
 from ..core.couplings import ListedCouplings
 from ..core.execution import checkpoint
 from ..core.model import Ising
+from ..exact.groups import droplets_between
 from ..exact.mincut import cut_minimum
 from ..kernels.ancestral import DRAWS
 from .traits import is_glassy, unfielded_ground_state
@@ -74,17 +74,10 @@ class Rivals:
 
 def _droplets(model: Ising, couplings: Array, state: Array, low: Array) -> Array:
     """Number the large clusters of agreement or difference whose flip costs no energy; else -1."""
-    from scipy.sparse.csgraph import connected_components
-
-    (i, j, _), differs = model.edges, state != low
-    is_inner = differs[i] == differs[j]
-    links = np.ones(np.count_nonzero(is_inner)), (i[is_inner], j[is_inner])
-    count, cluster = connected_components(sparse.csr_array(links, (model.n, model.n)), False)
-    walls = (couplings * state[i] * state[j])[~is_inner]
-    rise = np.bincount(cluster, model.h * state)
-    rise += sum(np.bincount(cluster[end[~is_inner]], walls, count) for end in (i, j))
-    is_rival = (rise <= 0) & (np.bincount(cluster) >= _LEAST_DROPLET)
-    return np.where(is_rival, is_rival.cumsum() - 1, -1)[cluster]
+    i, j, _ = model.edges
+    clusters, rises = droplets_between((i, j, couplings), model.h, state, low)
+    is_rival = (rises <= 0) & (np.bincount(clusters) >= _LEAST_DROPLET)
+    return np.where(is_rival, is_rival.cumsum() - 1, -1)[clusters]
 
 
 def lowest_by_cut(model: Ising, couplings: Array, signs: Array) -> Array:

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from ...core.arguments import Array
 from ...core.execution import checkpoint
-from ..groups import signs_of
+from ..draws import signs_of
 from ..problem import Problem
 from .model import Noise
 

@@ -17,8 +17,7 @@ from ...core.execution import current_job
 from ...inference.log_partition import LogPartitionTask
 from ...inference.route import is_cheaply_exact, solve
 from ..comparisons import Comparisons, increasing_root
-from ..draws import Draws
-from ..groups import signs_of
+from ..draws import Draws, signs_of
 from ..posterior import tree_like
 from ..problem import Problem
 from .model import CLEAR, Noise

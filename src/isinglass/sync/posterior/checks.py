@@ -18,8 +18,7 @@ import numpy as np
 from ...core.arguments import Array
 from ...core.couplings import ListedCouplings
 from ...core.model import Ising
-from ..draws import WORD, Draws
-from ..groups import signs_of
+from ..draws import WORD, Draws, signs_of
 from .task import PosteriorTask
 
 TOLERANCE = 0.03

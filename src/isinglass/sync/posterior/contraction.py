@@ -14,9 +14,9 @@ import numpy as np
 from ...core.arguments import Array
 from ...core.couplings import Couplings
 from ...core.execution import checkpoint
+from ...exact.groups import Grouping, bind
 from ...kernels import alignment, contraction
-from ..draws import Draws
-from ..groups import Grouping, bind, signs_of
+from ..draws import Draws, signs_of
 
 _JOINING = 0.45  # the share of the sites that join a neighbour at each level
 _LEVELS_PER_STAGE = 3  # after which groups are about five times as large, and are compared afresh

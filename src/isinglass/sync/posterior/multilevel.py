@@ -20,8 +20,7 @@ from ...core.execution import current_job, parallel
 from ...core.model import Ising
 from ...core.solver import Attempt, Outlook
 from ...core.task import Need, R, Task
-from ..draws import Draws
-from ..groups import signs_of
+from ..draws import Draws, signs_of
 from . import checks, moves
 from .checks import Memory
 from .contraction import Blocks

@@ -14,8 +14,8 @@ from scipy import sparse
 from ...core.arguments import Array
 from ...core.couplings import Couplings
 from ...core.execution import checkpoint
+from ...exact.groups import bind, first_sites
 from ..draws import Draws
-from ..groups import bind, first_sites
 
 _RIGID = 0.03  # 1 - |correlation| along an edge whose ends are tied from the start
 _UNSEEN = 0.002  # what is added to that, for the partings that the chains have missed
