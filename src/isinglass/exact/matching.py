@@ -46,16 +46,13 @@ class _Dual:
 
     def __init__(self, couplings: Couplings, embedding: planarity.Embedding) -> None:
         self.couplings = couplings
-        face, source = embedding.face, embedding.source
-        sizes = np.bincount(face)
-        component = np.empty(len(sizes), np.int32)
-        component[face] = couplings.components[source]
-        by_size = np.argsort(-sizes, kind="stable")
-        number = np.arange(len(sizes))
-        number[by_size[np.unique(component[by_size], return_index=True)[1]]] = BOUNDARY
-        halves = np.flatnonzero(source < couplings.adjacency.neighbours)
-        self.ends = number[np.stack([face[halves], face[embedding.twin[halves]]], axis=1)]
-        self.n_faces = len(sizes)
+        face = embedding.face
+        self.n_faces = int(face.max()) + 1
+        node = np.arange(self.n_faces)
+        node[face[planarity.longest_faces(couplings, embedding)]] = BOUNDARY
+        halves = np.flatnonzero(embedding.source < couplings.adjacency.neighbours)
+        sides = np.stack([face[halves], face[embedding.twin[halves]]], axis=1)
+        self.ends = node[sides]
 
     def lowest_cut(self, whole: Array) -> Array:
         """For whole couplings up to `MAX_WEIGHT` in size."""

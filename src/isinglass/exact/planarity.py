@@ -43,7 +43,23 @@ class Embedding:
         return _cycles(self.following[self.twin])[0]
 
 
+def longest_faces(couplings: Couplings, embedding: Embedding) -> Array:
+    """For each component that has edges, a half-edge on its longest face, which is its *rim*."""
+    lengths = np.bincount(embedding.face)
+    return best_of_each(couplings.components[embedding.source], lengths[embedding.face])
+
+
+def best_of_each(group: Array, score: Array) -> Array:
+    """The position of the first highest score in each group. No score may be negative."""
+    highest = np.zeros(group.max(initial=-1) + 1, score.dtype)
+    np.maximum.at(highest, group, score)
+    best = np.flatnonzero(score == highest[group])
+    _, first = np.unique(group[best], return_index=True)
+    return best[first]
+
+
 def _cycles(successor: Array) -> tuple[Array, Array]:
+    """The number of each member's cycle in a permutation, and the members in turn round those."""
     cycle, order = np.full((2, len(successor)), NONE, np.int32)
     planarity.walk_cycles(successor, cycle, order)
     return cycle, order

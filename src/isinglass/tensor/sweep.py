@@ -16,7 +16,7 @@ from ..core.couplings import Couplings
 from ..core.errors import InputError
 from ..core.execution import checkpoint
 from ..core.memo import per_couplings
-from ..exact.planarity import Embedding, planar_embedding
+from ..exact.planarity import Embedding, best_of_each, longest_faces, planar_embedding
 from ..kernels import frontier
 from ..kernels.frontier import GROW, LEFT, NONE, RIGHT, SUM
 
@@ -52,6 +52,7 @@ class Sweeps:
     def __init__(self, couplings: Couplings, embedding: Embedding) -> None:
         self._graph, self._components = couplings.graph, couplings.components
         self._embedding = embedding
+        self._on_rim = longest_faces(couplings, embedding)
         self._planned: dict[int, Sweep] = {}
 
     def __getitem__(self, direction: int) -> Sweep:
@@ -64,14 +65,13 @@ class Sweeps:
         """For each direction, a half-edge on the rim of each component. They lie far apart."""
         face, source = self._embedding.face, self._embedding.source
         component = self._components[source]
-        on_longest = _best_of_each(component, np.bincount(face)[face])
-        rim = np.flatnonzero(np.isin(face, face[on_longest]))
+        rim = np.flatnonzero(np.isin(face, face[self._on_rim]))
 
         def farthest(edges: Array) -> Array:
             rank = _search_rank(self._graph, source[edges])
-            return rim[_best_of_each(component[rim], rank[source[rim]])]
+            return rim[best_of_each(component[rim], rank[source[rim]])]
 
-        first = farthest(on_longest)
+        first = farthest(self._on_rim)
         return first, farthest(first)
 
     def _plan(self, starts: Array) -> Sweep:
@@ -109,14 +109,6 @@ def required_sweeps(couplings: Couplings) -> Sweeps:
     if (sweeps := planar_sweeps(couplings)) is None:
         raise InputError("its graph is not planar, which rules out the tensor network")
     return sweeps
-
-
-def _best_of_each(group: Array, score: Array) -> Array:
-    """The position of a highest score in each group."""
-    highest = np.zeros(group.max(initial=-1) + 1, score.dtype)
-    np.maximum.at(highest, group, score)
-    best = np.flatnonzero(score == highest[group])
-    return best[np.unique(group[best], return_index=True)[1]]
 
 
 def _search_rank(graph: sparse.csr_array, roots: Array) -> Array:
