@@ -16,7 +16,7 @@ from ..core.arguments import Array
 from ..core.execution import checkpoint
 from ..core.model import Ising, per_model
 from ..exact.groups import droplets_between
-from .cooling import temperature_range
+from .cooling import beta_at
 from .hopping import wandered
 from .landscape import descended, descent_cost, has_penalties
 from .pool import Pool, distinct
@@ -83,10 +83,10 @@ def _hopped(model: Ising, starts: Array, rng: np.random.Generator) -> tuple[Arra
 def _warmed(model: Ising, starts: Array, rng: np.random.Generator) -> tuple[Array, float]:
     """The states after some sweeps, and their cost. The cooling breaks off at a random point."""
     population = Population.quickest(model)
-    sweeps, groups = int(_MOST_SWEEPS ** rng.random()), population.groups_for(len(starts))
-    hot, cold = temperature_range(model)
+    groups = population.groups_for(len(starts))
+    sweeps = int(_MOST_SWEEPS ** rng.random())
     first, last = np.sort(rng.uniform(_WARMEST, 1, 2))
-    betas = hot * (cold / hot) ** np.linspace(first, last, sweeps)
+    betas = beta_at(model, np.linspace(first, last, sweeps))
     states = population.cooled(betas, groups, groups * population.lanes, rng, starts)
     return rng.permutation(states)[: len(starts)], groups * sweeps * population.sweep_cost
 

@@ -18,7 +18,7 @@ from ..chains import Chains, least_chains, sweep_cost
 from ..core.arguments import Array
 from ..core.execution import OutOfTime, overtime
 from ..core.model import Ising
-from .cooling import temperature_range
+from .cooling import beta_at, temperature_range
 from .hopping import HOT, WARM, hopped
 from .landscape import descended, has_penalties
 from .pool import rises
@@ -37,7 +37,7 @@ _HURRIED_COST = 1e6  # in a vector kernel; one chain alone takes ten or twenty t
 def fitted_range(model: Ising, *, reheats: bool) -> tuple[float, float]:
     """The first and last beta of a run from a random state, or of one that ``reheats`` a state."""
     hot, cold = temperature_range(model)
-    return hot * (cold / hot) ** (_REHEATED * reheats), cold
+    return beta_at(model, _REHEATED) if reheats else hot, cold
 
 
 @dataclass(frozen=True)
