@@ -7,6 +7,7 @@ flip independently, and so serve as further moves of the flood; and elimination 
 mixtures.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -27,13 +28,14 @@ _MOST_SWEEPS = 256  # of a reheating; short ones end in higher minima, and long 
 _WARMEST = -0.5  # in the range of temperatures, which runs from 0 to 1
 _HOPS, _HOPS_WITH_PENALTIES = 0.3, 0.7  # the share of the batches that hop
 _STATE_COST, _STATE_COST_PER_DESCENT = 1e4, 4.0  # of ranking a state and finding its droplets
-_FLOOD_COST, _LEAST_BATCHES = 5e5, 2
+_FLOOD_COST = 5e5  # apart from that of its states
+_LEAST_BATCHES = 2  # so that later states can build on earlier ones
 _HOP_COST_PER_SPIN = 500.0  # a hop or two
 _MOST_STATES = 256  # from one reheating
 _KNOWN_PARENTS, _NEW_PARENTS = 3, (2, 12)  # of a mixture; with more, it is seldom narrow
 _LEAST_DROPLETS = 32  # that are kept, however short the list
 _BLOCK = 2**22  # terms whose products are held at once
-_MOST_WAVES = 64  # of one flood
+_MOST_WAVES = 64  # of one flood; each tries all moves from the states that the last one added
 _TIE = 1e-12  # a state must beat the last of a full list by this share of the energies at stake
 
 
@@ -48,14 +50,11 @@ def excite(pool: Pool, cost: float, rng: np.random.Generator) -> None:
     """Look for further low states, at about this cost, and add them to the pool."""
     model = pool.model
     state_cost = _STATE_COST + _STATE_COST_PER_DESCENT * descent_cost(model)
+    hop_share = _HOPS_WITH_PENALTIES if has_penalties(model) else _HOPS
     while cost > 0:
         count = int(np.clip(cost / (_LEAST_BATCHES * state_cost), 2, _MOST_STATES))
         starts = pool.ranked.states[rng.integers(len(pool), size=count)]
-        move = (
-            _hopped
-            if rng.random() < (_HOPS_WITH_PENALTIES if has_penalties(model) else _HOPS)
-            else _warmed
-        )
+        move = _hopped if rng.random() < hop_share else _warmed
         moved, paid = move(model, starts, rng)
         found = distinct(descended(model, moved))
         pool.add(found)
@@ -97,25 +96,27 @@ def flood(pool: Pool, others: Array | None = None) -> None:
     pool.add(-pool.ranked.states)
     mirror = -pool.best[None]  # its droplets are the components
     droplets = _droplets(pool, mirror if others is None else np.vstack([mirror, others]))
+    # A move is a column that flags the spins to flip: first each single spin, then each droplet.
     moves = sparse.hstack([sparse.eye_array(model.n, dtype=bool), droplets.sites], format="csc")
     move_keys = np.bitwise_xor.reduceat(keys[moves.indices], moves.indptr[:-1])
     tie = _TIE * model.scale * model.strengths.min()
-    step = _BLOCK // (model.n + droplets.edges.shape[0]) + 1
+    at_once = _BLOCK // (model.n + droplets.edges.shape[0]) + 1
     visited = np.zeros(0, np.uint64)
     for _ in range(_MOST_WAVES):
-        states, _, above = pool.ranked
+        states, lowest, above = pool.ranked
         state_keys = np.array([np.bitwise_xor.reduce(keys[row > 0]) for row in states])
         fresh = np.flatnonzero(~np.isin(state_keys, visited))
         if not len(fresh):
             return
         visited = np.append(visited, state_keys[fresh])
-        lowest = pool.ranked.energy
-        for rows in np.array_split(fresh, -(-len(fresh) // step)):
+        for rows in np.array_split(fresh, math.ceil(len(fresh) / at_once)):
+            # Rises count from the wave's lowest state, which the pool may since have bettered.
             bar = pool.bar * (1 - _TIE) - tie + (pool.ranked.energy - lowest)
             reached = above[rows, None] + _move_rises(model, states[rows], droplets)
             enough = len(rows) * (pool.size + len(visited))  # every row may lead to each state
             row, move = _lowest_entries(reached, bar, enough)
-            found_keys, first = np.unique(state_keys[rows[row]] ^ move_keys[move], True)
+            reached_keys = state_keys[rows[row]] ^ move_keys[move]
+            found_keys, first = np.unique(reached_keys, return_index=True)
             chosen = np.sort(first[~np.isin(found_keys, visited)])[: pool.size]
             flipped = moves[:, move[chosen]].T.toarray()
             parents = states[rows[row[chosen]]]
@@ -128,7 +129,8 @@ def _lowest_entries(values: Array, bar: float, count: int) -> tuple[Array, Array
     places = np.flatnonzero(values < bar)
     if len(places) > count:
         places = places[np.argpartition(values.flat[places], count)[:count]]
-    return np.divmod(places[np.argsort(values.flat[places], kind="stable")], values.shape[1])
+    rising = places[np.argsort(values.flat[places], kind="stable")]
+    return np.divmod(rising, values.shape[1])
 
 
 @per_model
@@ -138,12 +140,15 @@ def _keys(model: Ising) -> Array:
 
 
 def _move_rises(model: Ising, states: Array, droplets: _Droplets) -> Array:
+    """``[state, move]``: what each move adds to each state's energy."""
     singles = 2 * states * model.local_fields(states.astype(float))
     if not droplets.sites.shape[1]:
         return singles
     i, j, w = model.edges
     bonds = w * (states[:, i] * states[:, j])
-    return np.hstack([singles, 2 * (bonds @ droplets.edges + (model.h * states) @ droplets.sites)])
+    of_walls = bonds @ droplets.edges
+    of_fields = (model.h * states) @ droplets.sites
+    return np.hstack([singles, 2 * (of_walls + of_fields)])
 
 
 def _droplets(pool: Pool, others: Array) -> _Droplets:

@@ -97,7 +97,7 @@ def _typical_rise(model: Ising) -> float:
     land, (state, flips) = landscape(model), gaps(model)
     rises = np.empty(_PROBES)
     hops = walks.probe(land, new_walker(model), state.copy(), rises, _PROBE_COST)
-    later = rises[hops // 3 : hops]
+    later = rises[hops // 3 : hops]  # during the first hops, the state is still falling
     upwards = np.sort(later[later > _NULL_RISE * land.rounding.min()])
     if not len(upwards):
         upwards = flips / unit(model)

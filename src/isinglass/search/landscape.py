@@ -30,11 +30,12 @@ def unit(model: Ising) -> float:
 
 @per_model
 def landscape(model: Ising) -> walks.Landscape:
+    """The model as the walks take it: a matrix if it is dense, and otherwise lists."""
     n, divisor = model.n, unit(model) / 2
     width = layout.round_up(n, walks.LANES)
     least_share = _DENSE_FROM if n <= _MOST_DENSE else _SMALLER_FROM
     is_dense = n <= walks.MOST_SCANNED and 2 * model.couplings.n_edges >= least_share * n * n
-    matrix = layout.aligned_zeros((n * is_dense, width), np.float64)
+    matrix = layout.aligned_zeros((n if is_dense else 0, width), np.float64)
     if is_dense:
         for row, column, values in model.couplings.panels():
             corner = matrix[row : row + len(values), column : column + values.shape[1]]

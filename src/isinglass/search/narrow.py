@@ -46,7 +46,8 @@ def rounding(model: Ising) -> Rounding | None:
             if span < unit * np.iinfo(dtype).max:
                 return Rounding(unit, dtype)
     unit = span / (np.iinfo(np.int16).max - degree)  # each term may be rounded up
-    is_fine = 0 < unit * cold * np.sqrt(len(adjacency.weights) / model.n + 1) <= _COARSEST
+    terms_per_spin = len(adjacency.weights) / model.n + 1
+    is_fine = 0 < unit * cold * np.sqrt(terms_per_spin) <= _COARSEST
     return Rounding(unit, np.int16) if is_fine else None
 
 
@@ -57,7 +58,8 @@ def group_sweep_cost(model: Ising) -> float:
 @per_model
 def _laid_out(model: Ising, rounded: Rounding) -> tuple[narrow.Graph, Array]:
     """The graph, and the site that each of its rows stands for."""
-    (bounds, neighbours, weights), (unit, dtype) = model.couplings.adjacency, rounded
+    bounds, neighbours, weights = model.couplings.adjacency
+    unit, dtype = rounded
     order = _update_order(model)
     rank = np.empty(model.n, np.uint32)
     rank[order] = np.arange(model.n)
@@ -65,7 +67,8 @@ def _laid_out(model: Ising, rounded: Rounding) -> tuple[narrow.Graph, Array]:
     new_bounds = np.append(0, degrees.cumsum())
     entries = np.arange(len(weights)) + (bounds[order] - new_bounds[:-1]).repeat(degrees)
     checkpoint()
-    whole, h = np.rint(weights[entries] / unit).astype(np.int32), np.rint(model.h[order] / unit)
+    whole = np.rint(weights[entries] / unit).astype(np.int32)
+    h = np.rint(model.h[order] / unit)
     rows = np.arange(model.n).repeat(degrees)
     base = np.bincount(rows, whole, model.n) + h
     largest_field = (np.bincount(rows, np.abs(whole), model.n) + np.abs(h)).max()
@@ -87,7 +90,8 @@ def _update_order(model: Ising) -> Array:
     ordering.colour(bounds, neighbours, colours, taken)
     keys = np.minimum(np.diff(bounds), _MOST_KEY) << 8 | np.minimum(colours, _MOST_KEY)
     order = np.argsort(keys.astype(np.uint16), kind="stable")
-    return order[np.argsort((order // _BLOCK).astype(np.uint16), kind="stable")]
+    blocks = (order // _BLOCK).astype(np.uint16)
+    return order[np.argsort(blocks, kind="stable")]
 
 
 class NarrowChains:

@@ -19,16 +19,18 @@ def rises(model: Ising, base: Array, states: Array) -> Array:
 
     Only the terms that differ are added, and huge ones apart, so none can swallow a small one.
     """
-    return np.sum([_plain_rises(tier, base, states) for tier in _tiers(model) or [model]], axis=0)
+    tiers = _tiers(model) or [model]
+    return np.sum([_plain_rises(tier, base, states) for tier in tiers], axis=0)
 
 
 @per_model
 def _tiers(model: Ising) -> list[Ising]:
-    """Models that add up to this one, and whose own sums lose nothing; none if its own do not."""
+    """Models that add up to this one, each with terms of like size; none if it has such itself."""
     if not any(spans_far(terms, model.scale) for terms in (model.couplings.values, model.h)):
         return []
-    (i, j, w), n, tiers = model.edges, model.n, []
-    rest = np.append(model.h, w)
+    i, j, w = model.edges
+    n, rest = model.n, np.append(model.h, w)
+    tiers = []
     while rest.any():
         part = coarse_part(rest) if spans_far(rest, np.abs(rest).max()) else rest
         tiers.append(Ising(ListedCouplings(n, i, j, part[n:]), part[:n]))
@@ -40,17 +42,17 @@ def _plain_rises(model: Ising, base: Array, states: Array) -> Array:
     found = np.empty(len(states))
     step = _BLOCK // max(model.n, 1) + 1
     for first in range(0, len(states), step):
-        rows = states[first : first + step]
-        kept = (rows + base) / 2
-        found[first : first + step] = 2 * np.einsum(
-            "ij,ij->i", base - kept, model.local_fields(kept)
-        )
+        rows = slice(first, first + step)
+        kept = (states[rows] + base) / 2  # 0 where a spin differs from the base's
+        flipped = base - kept
+        found[rows] = 2 * np.einsum("ij,ij->i", flipped, model.local_fields(kept))
     return found
 
 
 def distinct(states: Array) -> Array:
     """The rows, without repeats."""
-    return states[list({row.tobytes(): k for k, row in enumerate(states)}.values())]
+    places = {row.tobytes(): place for place, row in enumerate(states)}
+    return states[list(places.values())]
 
 
 class Ranked(NamedTuple):
@@ -84,21 +86,22 @@ class Pool:
         """Of equal states, the earlier stays ahead."""
         old = self.ranked
         both = distinct(np.vstack([old.states, states]))
-        if len(both) == len(old.states):
+        new = both[len(old.states) :]
+        if not len(new):
             return
-        ranked, lowest = np.append(old.rises, np.zeros(len(both) - len(old.states))), 0
-        if len(both) > 1:
-            ranked[len(old.rises) :] = rises(self.model, both[0], both[len(old.rises) :])
+        new_rises = rises(self.model, both[0], new) if len(both) > 1 else np.zeros(1)
+        above, lowest = np.append(old.rises, new_rises), 0
         for _ in range(_PASSES):
-            if ranked.min() < 0:
-                lowest = int(np.argmin(ranked))
-                ranked = rises(self.model, both[lowest], both)
-        ranked = np.maximum(ranked, 0)
-        order = np.lexsort((np.arange(len(both)) != lowest, ranked))[: self.size]
+            if above.min() < 0:
+                lowest = int(np.argmin(above))
+                above = rises(self.model, both[lowest], both)
+        above = np.maximum(above, 0)
+        is_other = np.arange(len(both)) != lowest
+        order = np.lexsort((is_other, above))[: self.size]
         energy = old.energy
         if lowest or not len(old.states):
             energy = float(self.model.interaction(both[[lowest]])[0])
-        self.ranked = Ranked(both[order], energy, ranked[order])
+        self.ranked = Ranked(both[order], energy, above[order])
 
     def minimum(self, *, optimal: bool) -> Minimum:
         states, energy, above = self.ranked

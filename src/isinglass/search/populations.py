@@ -19,12 +19,12 @@ from .narrow import NarrowChains, Rounding, group_sweep_cost, rounding
 
 _STAGE_SWEEPS = 8  # between two resamplings, for the copies to part
 _LEAST_STAGE_COST = 2e5  # several times Python's share of a stage
-_LEAST_STAGES, _MOST_STAGES = 2, 128
+_LEAST_STAGES, _MOST_STAGES = 2, 128  # two make room for one resampling
 _SELECTION = 0.6  # the largest standard deviation of the log weights; it culls about a quarter
 # A shorter run does not pay for finding the blocks that moves flip:
 _COST_FOR_MOVES, _COST_FOR_MOVES_PER_EDGE = 1.5e7, 200.0
 _SINGLE_SLOWDOWN = 8.0  # of a chain alone, against one in a vector
-_NARROW_LANES = 32  # at least
+_NARROW_LANES = 32  # chains in a group of 16-bit integers; 8 bits give twice as many
 _NARROW_ADVANTAGE = 1.5  # its fewer lanes make for longer runs, which is worth this much
 
 
@@ -71,9 +71,11 @@ class Population:
 
     @classmethod
     def quickest(cls, model: Ising) -> "Population":
+        """In narrow integers, if those are quicker and blur nothing."""
         narrow_cost = group_sweep_cost(model) / _NARROW_LANES
         is_quicker = narrow_cost < _NARROW_ADVANTAGE * sweep_cost(model, 2 * _NARROW_LANES)
-        return cls(model, rounding(model) if is_quicker and current_job().device == "cpu" else None)
+        is_narrow = is_quicker and current_job().device == "cpu"
+        return cls(model, rounding(model) if is_narrow else None)
 
     @property
     def lanes(self) -> int:
@@ -107,15 +109,18 @@ class Population:
         islands = max(count for count in range(1, min(islands, size) + 1) if size % count == 0)
         chains = self._chains(size, cost, rng, starts)
         n_stages = min(len(betas) // _STAGE_SWEEPS, int(cost / _LEAST_STAGE_COST), _MOST_STAGES)
+        # A chain that is alone on its island is never resampled.
+        n_stages = 1 if islands == size else max(n_stages, _LEAST_STAGES)
         before = betas[0]
-        for stage in np.array_split(betas, 1 if islands == size else max(n_stages, _LEAST_STAGES)):
+        for stage in np.array_split(betas, n_stages):
             energies = chains.last_energies(stage).reshape(islands, -1) / self.model.scale
             if stage[-1] < betas[-1]:
                 step = (stage[-1] - before) * self.model.scale
                 chains.resample(_parents(energies, step, rng))
             before = stage[-1]
         lowest = energies.argmin(axis=1) + np.arange(0, size, size // islands)
-        return chains.states(lowest[np.argsort(energies.min(axis=1), kind="stable")])
+        rising = np.argsort(energies.min(axis=1), kind="stable")
+        return chains.states(lowest[rising])
 
     def _chains(
         self, size: int, cost: float, rng: np.random.Generator, starts: Array | None
@@ -132,7 +137,8 @@ class Population:
 def _parents(energies: Array, step: float, rng: np.random.Generator) -> Array:
     """Survivors stay in their places, and their further copies replace the others."""
     deviations = energies - energies.mean(axis=1, keepdims=True)
-    step = min(step, _SELECTION / (np.sqrt(np.mean(deviations**2)) or 1))
+    typical_deviation = np.sqrt(np.mean(deviations**2)) or 1
+    step = min(step, _SELECTION / typical_deviation)
     chances = weights.normalised(-step * deviations)
     counts = weights.offspring(chances, energies.shape[1], rng).ravel()
     parents = np.arange(len(counts))

@@ -54,6 +54,7 @@ class Annealer:
     polishes: bool = False
 
     def batch_sizes(self, count: int, *, grows: bool) -> Iterator[int]:
+        """Sizes that add up to ``count``. If it ``grows``, each is twice the one before."""
         least = least_chains(self.model)
         cost = least * sweep_cost(self.model) * len(self.betas) + 1
         size = least * 2 ** int(np.log2(max(_FIRST_BATCH_COST / cost, 1)))
@@ -104,7 +105,9 @@ class Annealer:
         with suppress(OutOfTime), overtime():
             chain = self.chains(1, state, np.random.default_rng(chains.seed))
             sweeps = max(int(_HURRIED_COST / sweep_cost(self.model, 1)), LEAST_SWEEPS)
-            chain.follow(self.betas[:: -(len(self.betas) // sweeps + 1)][::-1])
+            stride = len(self.betas) // sweeps + 1
+            from_the_last = self.betas[::-stride]
+            chain.follow(from_the_last[::-1])
             state = chain.spins
         if not self.polishes:
             return state
@@ -149,7 +152,8 @@ def reads(
                 states = annealer.run(chains, starts, rng)
             except OutOfTime:
                 return Reads(np.vstack(found or [annealer.hurried(chains, starts)]), True)
-            if stops and (kept := next((k + 1 for k in range(size) if stops()), 0)):
-                return Reads(np.vstack([*found, states[:kept]]), True)
+            for kept in range(1, size + 1):
+                if stops and stops():
+                    return Reads(np.vstack([*found, states[:kept]]), True)
             found.append(states)
     return Reads(np.vstack(found), False)

@@ -28,16 +28,18 @@ from .rounds import SearchSolver
 _MOST_DEGREE = 24  # on average; in a denser graph two states differ in one piece
 _WIDTH = 10  # wider tables cost more than another merge would
 _MERGE_COST, _MERGE_COST_PER_EDGE = 7e5, 70.0
-_FIRST_PARENTS, _LEAST_PARENTS, _MOST_PARENTS = 4, 3, 32
+_FIRST_PARENTS, _LEAST_PARENTS = 4, 3  # of a merge; the tournament adapts their number
+_MOST_PARENTS = 32  # each takes a bit of a site's history
 _HELD_SHARE = 0.005  # of the groups; if no more have to be held, the next merge takes more parents
 _FINALISTS = 8  # the last states of a tournament, whose groups are also annealed
 _MERGING, _FINAL = 0.4, 0.1  # shares of a round's cost
-_FIRST_SWEEPS, _FIRST_MERGES = 60, 3
+_FIRST_SWEEPS, _FIRST_MERGES = 60, 3  # that the first round pays for
+_LEAST_SWEEPS = 20  # of a cooling, however little the merges leave for it
 _SWEEPS_PER_SQUARED_GROUP = 300  # longer runs and more chains pay about equally
 # Places in the range of temperatures, from 0 at the hot end to 1 at the cold one:
 _FRESH_START = 0.0
 _REHEATED = 0.05, 0.45  # hot enough to free regions, and cool enough to keep the whole
-_SWEEPS_PER_SQUARED_REHEAT = 300
+_SWEEPS_PER_SQUARED_REHEAT = 300  # reheats, too, grow in number as in length
 
 
 def is_sparse(model: Ising) -> bool:
@@ -51,9 +53,9 @@ def merge_cost(model: Ising) -> float:
 def _shared_groups(model: Ising, parents: Array) -> tuple[Ising, Array]:
     """The model of the groups, in which all up is the first parent; and each site's group."""
     (i, j, w), first = model.edges, parents[0]
-    history = np.zeros(model.n, np.uint32)
+    history = np.zeros(model.n, np.uint32)  # a bit for each parent: whether it differs here
     for parent in parents[1:]:
-        history += history + (parent != first)
+        history = history << 1 | (parent != first)
     edges = i, j, w * (first[i] * first[j])
     return contracted(edges, model.h * first, history[i] == history[j])
 
@@ -73,7 +75,7 @@ class _Mixtures:
         small, self._groups = _shared_groups(model, parents)
         order, is_held = min_degree_order(small.couplings, _WIDTH, rng.permutation(small.n))
         couplings, self._h = small.couplings, small.h
-        if is_held.any():
+        if is_held.any():  # held groups stay up, and act on the others as fields
             a, b, w = small.edges
             is_free = ~(is_held[a] | is_held[b])
             self._h = np.where(is_held, small.scale, small.local_fields(is_held.astype(float)))
@@ -168,7 +170,7 @@ def _generation(
     population = Population.quickest(model)
     merges = min(_MERGING * cost / merge_cost(model), groups * population.lanes / _LEAST_PARENTS)
     cooling_cost = (1 - _FINAL) * cost - merges * merge_cost(model)
-    sweeps = max(int(cooling_cost / (groups * population.sweep_cost)), _FIRST_SWEEPS // 3)
+    sweeps = max(int(cooling_cost / (groups * population.sweep_cost)), _LEAST_SWEEPS)
     islands = max(round(_FIRST_PARENTS * merges), _FIRST_PARENTS)
     states = population.cooled(cooling(model, sweeps, start), groups, islands, rng, known)
     finalists = tournament(model, states if known is None else np.vstack([known, states]), rng)

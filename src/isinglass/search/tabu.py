@@ -21,7 +21,8 @@ from .rounds import SearchSolver
 
 _SHORTEST_TENURE = 5  # with less, a walk circles in one valley
 _LONGEST_TENURE = 0.2  # of the spins; with more, it never gets to the bottom of one
-_TENURES = 4
+_SMALL_MODEL_TENURE = 20  # that the longest reaches all the same, if that leaves half the spins
+_TENURES = 4  # that race, evenly spaced in their logs
 _MOST_SHAKEN = 0.6  # the share of the best state's spins that a walk from it first draws anew
 _FULL_RACE = 2  # times the first search's cost; from there on, races grow in number too
 _FIRST_COST_PER_SPIN, _FIRST_COST_PER_PAIR = 1e3, 2.0  # a few steps a spin, for each tenure
@@ -40,31 +41,37 @@ class TabuSearch(SearchSolver):
         return steps + _TENURES * descent_cost(model)
 
     def search(self, model: Ising, cost: float, rng: np.random.Generator) -> LowState:
-        return self._races(model, None, cost, rng)
+        races = self._race_count(model, cost)
+        best = _race(model, random_states(model, _TENURES, rng), cost / races, rng)
+        for _ in range(races - 1):
+            best = _race_from(model, best, cost / races, rng)
+        return best
 
     def improve(
         self, model: Ising, state: Array, cost: float, rng: np.random.Generator
     ) -> LowState:
-        return self._races(model, lowest_state(model, state[None]), cost, rng)
-
-    def _races(
-        self, model: Ising, best: LowState | None, cost: float, rng: np.random.Generator
-    ) -> LowState:
-        """Weak spins can absorb all of a walk's steps, so each race shakes the best state anew."""
-        races = max(int(np.sqrt(cost / (_FULL_RACE * self.first_search_cost(model)))), 1)
+        races = self._race_count(model, cost)
+        best = lowest_state(model, state[None])
         for _ in range(races):
-            starts = random_states(model, _TENURES, rng)
-            if best:
-                is_kept = rng.random(starts.shape) > rng.uniform(0, _MOST_SHAKEN, (_TENURES, 1))
-                starts = np.where(is_kept, best.spins, starts)
-            found = _race(model, starts, cost / races, rng)
-            best = best if best and best.energy < found.energy else found
-        return best or found
+            best = _race_from(model, best, cost / races, rng)
+        return best
+
+    def _race_count(self, model: Ising, cost: float) -> int:
+        full_races = cost / (_FULL_RACE * self.first_search_cost(model))
+        return max(int(np.sqrt(full_races)), 1)
+
+
+def _race_from(model: Ising, best: LowState, cost: float, rng: np.random.Generator) -> LowState:
+    """Weak spins can absorb all of a walk's steps, so each race shakes the best state anew."""
+    fresh = random_states(model, _TENURES, rng)
+    is_kept = rng.random(fresh.shape) > rng.uniform(0, _MOST_SHAKEN, (_TENURES, 1))
+    found = _race(model, np.where(is_kept, best.spins, fresh), cost, rng)
+    return best if best.energy < found.energy else found
 
 
 def _race(model: Ising, starts: Array, cost: float, rng: np.random.Generator) -> LowState:
     land, walker = landscape(model), new_walker(model)
-    longest = max(_LONGEST_TENURE * model.n, min(4 * _SHORTEST_TENURE, model.n / 2))
+    longest = max(_LONGEST_TENURE * model.n, min(_SMALL_MODEL_TENURE, model.n / 2))
     places = (np.arange(_TENURES) + rng.random()) / _TENURES
     tenures = (_SHORTEST_TENURE * (longest / _SHORTEST_TENURE) ** places).astype(np.int64)
     best = descended(model, starts)
@@ -76,6 +83,7 @@ def _race(model: Ising, starts: Array, cost: float, rng: np.random.Generator) ->
         for _ in range(pieces):
             walks.tabu(land, walker, racing, tenures, budget, int(rng.integers(2**63)))
             checkpoint(budget * len(best))
-        ahead = np.argsort(model.interaction(best), kind="stable")[: -(-len(best) // 2)]
+        rising = np.argsort(model.interaction(best), kind="stable")
+        ahead = rising[: (len(best) + 1) // 2]
         best, tenures = best[ahead], tenures[ahead]
     return lowest_state(model, descended(model, best))

@@ -20,7 +20,7 @@ _LEAST_FIRST_COST = 1.2e6  # a few times what Python spends on a round
 # A small model gains more from many chains, and a large one from many sweeps.
 _CHAINS_PER_ROOT_SWEEP, _SMALL_MODEL = 256, 256
 _SWEEPS_PER_SPIN_FOR_VECTORS = 0.5  # on SK, one chain at the same cost is as good up to here
-_MOST_CHAINS = 4096
+_MOST_CHAINS = 4096  # beyond which a longer round only makes longer runs
 _RESTART_COST, _LEAST_RESTARTS = 5e6, 3  # from there on, runs grow in length as in number
 _HOTTEST = -0.4  # in the range of temperatures; hubs freeze well above its hot end
 
@@ -41,8 +41,8 @@ class GoWithTheWinners(SearchSolver):
         population = self._population(model, cost)
         sweeps = population.lanes * cost / population.sweep_cost  # of all chains together
         chains = _CHAINS_PER_ROOT_SWEEP * np.sqrt(sweeps) / (model.n + _SMALL_MODEL)
-        groups = max(int(min(chains, _MOST_CHAINS) / population.lanes), 1)
-        groups = 1 if population.is_single else groups
+        chains = 1 if population.is_single else min(chains, _MOST_CHAINS)
+        groups = max(int(chains / population.lanes), 1)
         betas = cooling(model, max(int(cost / (groups * population.sweep_cost)), LEAST_SWEEPS))
         return lowest_state(model, population.cooled(betas, groups, 1, rng))
 
