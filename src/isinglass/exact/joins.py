@@ -35,8 +35,12 @@ _MOST_IN_PROCESS = 10_000  # edges, which take well under a second at worst
 _POLL_SECONDS = 0.002
 
 
+def has_pymatching() -> bool:
+    return find_spec("pymatching") is not None
+
+
 def require_pymatching() -> None:
-    if find_spec("pymatching") is None:
+    if not has_pymatching():
         raise InputError(
             "matching needs PyMatching, which has no wheel for this platform; install a C++ "
             "compiler and run pip install pymatching, or use method='auto'"

@@ -13,6 +13,7 @@ from ..chains import rows
 from ..core.arguments import Array
 from ..core.execution import checkpoint
 from ..kernels import alignment
+from ..tensor.proposal import spins_at
 
 WORD = 64
 """Draws in a word."""
@@ -55,8 +56,7 @@ class Draws:
 
     def state(self, draw: int) -> Array:
         word, bit = divmod(draw, WORD)
-        is_up = self.words[:, word] >> np.uint64(bit) & np.uint64(1)
-        return 2 * is_up.astype(np.int8) - 1
+        return spins_at(self.words[:, word], bit)
 
     def states(self, count: int) -> Array:
         """That many of the draws, evenly spaced, as rows of ±1."""

@@ -30,6 +30,7 @@ _ADJOINT_COST = 2.0  # of the pass for the derivatives, in contractions
 
 
 def contraction_cost(steps: float, bond: int) -> float:
+    """A step has a fixed cost, one for each pivot, and that of eliminating its window."""
     return steps * (200 + 90 * bond + 0.45 * bond**3)
 
 
@@ -106,7 +107,9 @@ class Contraction:
         return steps[part.start : part.stop], gates, int(steps["side"][part.start - 1])
 
     def _stretch(self, part: range, counts: Array) -> slice:
-        return slice(*(counts[[part.start, part.stop]] - counts[self._on_tape.start]))
+        """Where these steps' records lie among those of the segment on the tape."""
+        before = counts[self._on_tape.start]
+        return slice(counts[part.start] - before, counts[part.stop] - before)
 
     def _tape_of(self, part: range) -> Tape:
         stretch = self._stretch(part, self.sweep.entries)
@@ -182,6 +185,7 @@ def _pieces(whole: range, length: int) -> list[range]:
 
 
 def _copied(array: Array) -> Array:
+    """A copy that is aligned for vectors."""
     copy = aligned_zeros(array.shape, array.dtype)
     copy[:] = array
     return copy

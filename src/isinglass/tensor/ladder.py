@@ -26,11 +26,14 @@ from .sweep import required_sweeps
 _CHEAP_RUNG = 1e8  # the cost up to which the second sweep takes a larger bond than the first
 _UPPER_SHARE = 0.25  # of further draws, which the rung with the larger bond makes
 _SIGMAS = 3.5  # by which two estimates may differ; a false alarm costs one more rung
-_BOUND_SIGMAS, _BOUND_SLACK = 6.0, 8.0  # by Markov's inequality, the slack fails once in e^8 times
+# What is taken off a rung's log Z to make it a lower bound:
+_BOUND_SIGMAS = 6.0  # if its weights are even
+_BOUND_SLACK = 8.0  # if not; by Markov's inequality, that fails once in e^8 times
 _RIVAL_SLACK = 2.0  # how far a proposal may understate the log of a rival's chance
 _SCARCE = 0.25  # of the count that the other rung leads one to expect
 _UNLIKELY = 5.0  # minus the log of the chance that any count at all is that scarce by accident
 _SUM_ROUNDINGS = 50  # that an energy may gather
+_ALL_GIVEN = 2**DRAWS - 1
 
 
 class Ladder:
@@ -90,7 +93,7 @@ class Ladder:
                 return 0, larger
             is_cheap = rung_cost(self.steps, larger) < _CHEAP_RUNG
             return 1, larger if is_cheap and larger <= MOST_BOND else rungs[0].bond
-        weaker = min(rungs, key=lambda own: (rungs[own].is_even, rungs[own].bond))
+        weaker = min(rungs, key=lambda way: (rungs[way].is_even, rungs[way].bond))
         return weaker, next_bond(rungs[weaker].bond)
 
     @property
@@ -155,9 +158,14 @@ class Ladder:
         words = self._rivals.words(state)
         if words is None:
             return None
-        for rung in (rung for rung in self.rungs if not rung.has_met_rivals):
-            (log_weights,) = rung.proposal.complete(words[None], 2**DRAWS - 1, rng).log_weights
-            if log_weights.max() > max(log_weights[-1], rung.log_partition()[0]) + _RIVAL_SLACK:
+        for rung in self.rungs:
+            if rung.has_met_rivals:
+                continue
+            # A state's weight is far too large if the proposal would draw it far too seldom.
+            (log_weights,) = rung.proposal.complete(words[None], _ALL_GIVEN, rng).log_weights
+            log_z, _ = rung.log_partition()
+            unflipped = log_weights[-1]
+            if log_weights.max() > max(unflipped, log_z) + _RIVAL_SLACK:
                 return "truncation has lost a large droplet that may be worth flipping"
             rung.has_met_rivals = True
         return None
@@ -192,7 +200,8 @@ def _lacks_a_value(first: Rung, second: Rung) -> bool:
     from scipy.special import rel_entr
 
     sizes = np.array([[len(first.log_weights)], [len(second.log_weights)]], np.int32)
-    shares, ups = (sizes / sizes.sum()).astype(np.float32), np.stack([first.counts, second.counts])
+    shares = (sizes / sizes.sum()).astype(np.float32)
+    ups = np.stack([first.counts, second.counts])
     for counts in ups, sizes - ups:
         expected = shares * (counts[0] + counts[1]).astype(np.float32)
         is_scarce = (counts < _SCARCE * expected).any(axis=0)

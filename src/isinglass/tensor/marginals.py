@@ -16,6 +16,7 @@ from ..core.execution import checkpoint
 from ..core.model import Ising
 from ..core.results import Marginals
 from ..core.solver import Solver
+from ..kernels.ancestral import DRAWS
 from .ladder import Ladder
 
 _UNSEEN = 2  # a value that none of k draws showed may still have a chance of about 1 / k
@@ -77,6 +78,7 @@ def _half_edges(model: Ising, pairs: Array) -> Array:
 
 
 def _from_both(lower: Array, upper: Array, unseen: float) -> tuple[Array, Array]:
+    """The values of the rung with the larger bond, and their errors."""
     error = np.nan_to_num(np.hypot(upper - lower, unseen), nan=np.inf, posinf=np.inf)
     return upper.clip(-1, 1), error
 
@@ -86,9 +88,12 @@ def _drawn_products(ladder: Ladder, pairs: Array) -> tuple[Array, Array]:
     shares = weights.normalised(ladder.log_weights)
     groups = (words for drawn in ladder.drawn for words in drawn.words)
     opposed = np.zeros(len(pairs))
-    for words, own in zip(groups, shares.reshape(-1, 64), strict=True):
-        unlike = (words[pairs[:, 0]] ^ words[pairs[:, 1]]).view(np.uint8)
-        opposed += np.unpackbits(unlike, bitorder="little").reshape(-1, 64) @ own
+    for words, group_shares in zip(groups, shares.reshape(-1, DRAWS), strict=True):
+        unlike = words[pairs[:, 0]] ^ words[pairs[:, 1]]
+        is_opposed = np.unpackbits(unlike.view(np.uint8), bitorder="little").reshape(-1, DRAWS)
+        opposed += is_opposed @ group_shares
         checkpoint()
-    mean, effective = (1 - 2 * opposed).clip(-1, 1), weights.effective_runs(shares)
-    return mean, np.hypot(np.sqrt((1 - mean**2) / effective), _UNSEEN / effective)
+    mean = (1 - 2 * opposed).clip(-1, 1)
+    effective = weights.effective_runs(shares)
+    binomial_error = np.sqrt((1 - mean**2) / effective)
+    return mean, np.hypot(binomial_error, _UNSEEN / effective)

@@ -16,7 +16,7 @@ from .rung import LEAST_EFFECTIVE, MOST_BOND
 from .sweep import Sweep, required_sweeps
 
 _LEAST_SPINS = 2**15  # below which the low rungs cost little more than the pilot does
-_PATCH_SHARE = 1 / 32
+_PATCH_SHARE = 1 / 32  # of the spins, which is a thousand or more
 _MARGIN = 3  # in the variance, since a rung that fails costs as much as one that passes
 _FINENESS = 8  # the bond grows by about a quarter at a time, since the patch is cheap
 

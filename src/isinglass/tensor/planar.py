@@ -67,93 +67,101 @@ class PlanarAttempt(Attempt[R]):
         if need.operation == "marginals" and need.betas[0] <= ground_state_beta(model):
             self._reader = MarginalsReader(model, need.pairs)
         self._least = 0.0 if self._reader else float(need.states)  # draws at each beta
-        self._wanted = self._least
+        self._wanted = self._least  # more, once the errors have shown that they are needed
         self._spent = 0.0
         self._misses: list[float] = []  # by which the two sweeps' derivatives have differed
 
     @property
     def bond(self) -> int:
         """That of the largest rung so far."""
-        return max((rung.bond for own in self._ladders for rung in own.rungs), default=0)
+        return max((rung.bond for ladder in self._ladders for rung in ladder.rungs), default=0)
 
     @property
     def next_bond(self) -> int:
         """That of the largest rung to come; 0 once all have passed."""
-        return max((own.next_bond for own in self._ladders if own.flaw), default=0)
+        return max((ladder.next_bond for ladder in self._ladders if ladder.flaw), default=0)
 
     @property
     def cost(self) -> float:
         return self._spent + sum(map(self._cost_left, self._ladders))
 
-    def _cost_left(self, own: Ladder) -> float:
-        if own.flaw is None:
-            return own.extension_cost(self._lacking(own))
-        return cost_from(own.steps, own.next_bond, self.task.need)
+    def _cost_left(self, ladder: Ladder) -> float:
+        if ladder.flaw is None:
+            return ladder.extension_cost(self._lacking(ladder))
+        return cost_from(ladder.steps, ladder.next_bond, self.task.need)
 
-    def _lacking(self, own: Ladder) -> float:
+    def _lacking(self, ladder: Ladder) -> float:
         """How many more draws a ladder that has passed must make."""
         wanted, need = self._wanted, self.task.need
-        is_cheap = own.extension_cost(need.states) < _CHEAP_DRAWS
+        is_cheap = ladder.extension_cost(need.states) < _CHEAP_DRAWS
         if need.operation == "sample" and need.states > _TRIAL_DRAWS and is_cheap:
-            ratios = own.size * weights.normalised(own.log_weights)
-            largest = ratios.max() if own.size >= wanted else 1 + _SPARE_DEVIATIONS * ratios.std()
+            ratios = ladder.size * weights.normalised(ladder.log_weights)
+            largest = (
+                ratios.max() if ladder.size >= wanted else 1 + _SPARE_DEVIATIONS * ratios.std()
+            )
             wanted = max(wanted, need.states * min(largest, _MOST_SPARE))
-        return wanted - own.size
+        return wanted - ladder.size
 
     def _unfinished(self) -> Ladder | None:
-        return next((own for own in self._ladders if own.flaw or self._lacking(own) > 0), None)
+        return next(
+            (ladder for ladder in self._ladders if ladder.flaw or self._lacking(ladder) > 0), None
+        )
 
     def advance(self) -> bool:
-        if own := self._unfinished():
-            if own.flaw or self._is_climbing_sooner(own):
-                self._climb(own)
+        if ladder := self._unfinished():
+            if ladder.flaw or self._is_climbing_sooner(ladder):
+                self._climb(ladder)
             else:
-                self._extend(own)
-            if len(self._ladders) > 1 and own is not self._unfinished():
-                own.release()
+                self._extend(ladder)
+            if len(self._ladders) > 1 and ladder is not self._unfinished():
+                ladder.release()
         if self._unfinished():
             return False
         self.best, shortfall = self._read(self._reader) if self._reader else self._estimate()
-        size = min(own.size for own in self._ladders)
+        size = min(ladder.size for ladder in self._ladders)
         self._wanted = max(_TOP_UP_MARGIN * shortfall * size, self._least)
         return shortfall <= 1 and size >= self._least and not self._ladders[0].flaw
 
-    def _is_climbing_sooner(self, own: Ladder) -> bool:
+    def _is_climbing_sooner(self, ladder: Ladder) -> bool:
         """A larger bond makes log Z more precise, as more draws do."""
-        if self.task.need.operation != "log_partition" or own.next_bond > MOST_BOND:
+        if self.task.need.operation != "log_partition" or ladder.next_bond > MOST_BOND:
             return False
-        return rung_cost(own.steps, own.next_bond) < self._cost_left(own)
+        return rung_cost(ladder.steps, ladder.next_bond) < self._cost_left(ladder)
 
     def _begin(self, stage: str, cost: float, firm: bool = False) -> None:
         current_job().begin(f"{self.solver.name}, {stage}", cost, firm=firm)
         self._spent += cost
 
-    def _climb(self, own: Ladder) -> None:
-        self._begin(f"bond {own.next_bond}", rung_cost(own.steps, own.next_bond))
+    def _climb(self, ladder: Ladder) -> None:
+        self._begin(f"bond {ladder.next_bond}", rung_cost(ladder.steps, ladder.next_bond))
         self._wanted = self._least
-        own.climb(self.rng)
+        ladder.climb(self.rng)
 
-    def _extend(self, own: Ladder) -> None:
-        lacking = self._lacking(own)
-        bits = len(self._ladders) * (own.size + lacking) * own.model.n
+    def _extend(self, ladder: Ladder) -> None:
+        lacking = self._lacking(ladder)
+        bits = len(self._ladders) * (ladder.size + lacking) * ladder.model.n
         require_memory(_COPIES * bits / 8, "the sample")
-        self._begin("draws", own.extension_cost(lacking), firm=True)
-        own.extend(lacking, self.rng)
+        self._begin("draws", ladder.extension_cost(lacking), firm=True)
+        ladder.extend(lacking, self.rng)
 
     def _read(self, reader: MarginalsReader) -> tuple[R, float]:
         """The marginals, and the shortfall of those that more draws would improve."""
-        (own,), tol = self._ladders, self.task.need.tol
-        self._begin("marginals", sum(moments_cost(own.steps, rung.bond) for rung in own.rungs))
-        found = reader.read(own)
+        (ladder,), tol = self._ladders, self.task.need.tol
+        self._begin(
+            "marginals", sum(moments_cost(ladder.steps, rung.bond) for rung in ladder.rungs)
+        )
+        found = reader.read(ladder)
         errors, pair_errors = cast(tuple[Array, Array], (found.stderr, found.correlation_stderr))
-        if (worst := np.append(errors, pair_errors[~reader.is_drawn]).max()) > tol:
+        worst = np.append(errors, pair_errors[~reader.is_drawn]).max()
+        if worst > tol:
             self._misses.append(worst)
+            # Two rungs ago, both bonds were smaller. A miss that has not halved since has stalled.
             has_stalled = len(self._misses) > 2 and not worst < self._misses[-3] / 2
             if has_stalled and tol >= _LEAST_DRAWN_TOL:
                 # Both bonds have grown in vain, so it is precision that fails. Draws need less.
                 self._reader, self._least = None, float(self.task.need.states)
                 return self._estimate()
-            own.flaw = f"two sweeps differ by {worst:.3g} in a mean"
+            ladder.flaw = f"two sweeps differ by {worst:.3g} in a mean"
         shortfall = float(pair_errors[reader.is_drawn].max(initial=0) / tol) ** 2
         return self._described(self.task.ask(KnownMarginals(found), self.rng)), shortfall
 
@@ -163,7 +171,7 @@ class PlanarAttempt(Attempt[R]):
             betas=np.array([last.beta]),
             log_z=last.log_weights[:, None],
             energy=last.energies[:, None],
-            states=[_states(own) for own in self._ladders if self.task.need.states],
+            states=[_states(ladder) for ladder in self._ladders if self.task.need.states],
             cost=self._spent,
             unresolved=last.unseen,
         )
@@ -176,37 +184,38 @@ class PlanarAttempt(Attempt[R]):
         diagnostics = {
             "bond": self.bond,
             "draws": self._ladders[-1].size,
-            "effective_share": min(effective_share(own.log_weights) for own in self._ladders),
+            "effective_share": min(effective_share(ladder.log_weights) for ladder in self._ladders),
         }
         return replace(result, diagnostics=diagnostics)
 
     def outlook(self) -> Outlook:
-        own, seconds = self._unfinished(), current_job().stage.seconds_left()
-        if own is None or own.flaw is None:
+        ladder, seconds = self._unfinished(), current_job().stage.seconds_left()
+        if ladder is None or ladder.flaw is None:
             obstacle = f"{self.solver.name} has passed its checks, but has not finished"
-            return Outlook(obstacle, seconds, len(self._ladders) > 1, self.task.cheaper, False)
-        obstacle = f"by {self.solver.name}, {own.flaw}"
+            has_several = len(self._ladders) > 1
+            return Outlook(obstacle, seconds, is_lower_bound=has_several, remedy=self.task.cheaper)
+        obstacle = f"by {self.solver.name}, {ladder.flaw}"
         return Outlook(obstacle, seconds, is_lower_bound=True, is_stuck=self.bond > _COLD_BOND)
 
     def salvage(self) -> R | None:
-        if self.best is None and all(own.rungs for own in self._ladders):
+        if self.best is None and all(ladder.rungs for ladder in self._ladders):
             with suppress(OutOfTime), overtime():
                 self.best = self._estimate()[0]
         return self.best
 
 
-def _states(own: Ladder) -> WeightedStates:
-    rows = np.concatenate([drawn.rows() for drawn in own.drawn])
-    return WeightedStates(rows[:, None], own.log_weights)
+def _states(ladder: Ladder) -> WeightedStates:
+    rows = np.concatenate([drawn.rows() for drawn in ladder.drawn])
+    return WeightedStates(rows[:, None], ladder.log_weights)
 
 
 def _curve(model: Ising, bond: int, tol: float, seed: int, betas: Array) -> Curve:
     """Each beta has a ladder of its own, which climbs until it passes and is precise enough."""
     rng, log_z, energy = np.random.default_rng(seed), [], []
     for beta in betas:
-        own = Ladder(model, float(beta), bond, tol)
-        while own.flaw or weights.log_of_mean(own.log_weights)[1] > tol:
-            own.climb(rng)
-        log_z.append(weights.log_mean_exp(own.log_weights))
-        energy.append(weights.normalised(own.log_weights) @ own.energies if beta else 0.0)
+        ladder = Ladder(model, float(beta), bond, tol)
+        while ladder.flaw or weights.log_of_mean(ladder.log_weights)[1] > tol:
+            ladder.climb(rng)
+        log_z.append(weights.log_mean_exp(ladder.log_weights))
+        energy.append(weights.normalised(ladder.log_weights) @ ladder.energies if beta else 0.0)
     return Curve(betas, np.array(log_z), np.array(energy))

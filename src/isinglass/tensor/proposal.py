@@ -19,12 +19,10 @@ from ..kernels import bits
 from ..kernels.adjoint import Moments
 from ..kernels.ancestral import DRAWS
 from ..kernels.boundary import Terms
-from .contraction import Contraction, contraction_cost, draw_cost
+from .contraction import Contraction
 from .messages import planar_messages
 from .sweep import Sweep
 from .traits import ground_state_beta, is_glassy, typical_coupling
-
-__all__ = ["Proposal", "Weighted", "contraction_cost", "draw_cost"]
 
 # A state that is light at the frontier may gain from the spins beyond it, the more so the colder
 # they are. The cutoff, which falls as the cube of the bond, allows for a gain of two couplings.
@@ -38,10 +36,6 @@ class Weighted(NamedTuple):
     log_weights: Array  # [group, state]
     energies: Array  # [group, state], without the model's offset
 
-    def spins(self, group: int, state: int) -> Array:
-        bits = self.words[group] >> np.uint64(state) & np.uint64(1)
-        return 2 * bits.astype(np.int8) - 1
-
     def rows(self) -> Array:
         """The states as rows of bits, one after another."""
         groups, n = self.words.shape
@@ -50,6 +44,12 @@ class Weighted(NamedTuple):
         rows = np.empty((groups * DRAWS, padded.shape[1] // DRAWS), np.uint64)
         bits.convert(padded, rows, True)
         return rows
+
+
+def spins_at(words: Array, bit: int) -> Array:
+    """The state that one bit of a word for each site holds, as ±1."""
+    is_up = words >> np.uint64(bit) & np.uint64(1)
+    return 2 * is_up.astype(np.int8) - 1
 
 
 class Proposal:

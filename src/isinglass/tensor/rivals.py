@@ -44,12 +44,16 @@ class Rivals:
         if self._beta * model.couplings.largest < _ORDERING:
             return []
         ground = None if is_glassy(model.couplings) else unfielded_ground_state(model.couplings)
-        signs, found = (self._state, []) if ground is None else (ground, [(ground, w)])
-        if model.h.any():
+        found = [] if ground is None else [(ground, w)]
+        if not model.h.any():
+            return found
+        signs, choices = self._state, [w]
+        if ground is not None:
             weaker = np.maximum(np.abs(w) - _WALL_ENTROPY / self._beta, _LEAST_SOFTENED * np.abs(w))
-            for own in [w] if ground is None else [np.sign(w) * weaker, w]:
-                found.append((lowest_by_cut(model, own, signs), own))
-                checkpoint()
+            signs, choices = ground, [np.sign(w) * weaker, w]
+        for couplings in choices:
+            found.append((lowest_by_cut(model, couplings, signs), couplings))
+            checkpoint()
         return found
 
     @cached_property
@@ -60,7 +64,7 @@ class Rivals:
         return [(state, self._model.edges[2]) for state in states[lowest]]
 
     def words(self, state: Array) -> Array | None:
-        """A group of copies of ``state``, all but the last with some droplets flipped; if any."""
+        """A group of copies of ``state``, all but the last with droplets flipped; or None."""
         lows = self._low_states + self._known_states
         words, count = np.where(state > 0, ~np.uint64(0), np.uint64(0)), 0
         for number, (low, couplings) in enumerate(lows):

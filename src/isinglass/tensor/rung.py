@@ -12,7 +12,7 @@ from ..core.model import Ising
 from ..kernels.adjoint import Moments
 from ..kernels.ancestral import DRAWS
 from .contraction import contraction_cost, draw_cost
-from .proposal import Proposal, Weighted
+from .proposal import Proposal, Weighted, spins_at
 from .sweep import Sweep
 
 MOST_BOND = 128  # a spin then takes a few milliseconds
@@ -58,7 +58,9 @@ class Rung:
         vars(self).pop("proposal", None)
 
     def draw(self, groups: int, rng: np.random.Generator) -> None:
-        drawn, (i, j, _), n = self.proposal.draw(groups, rng), self._model.edges, self._model.n
+        drawn = self.proposal.draw(groups, rng)
+        i, j, _ = self._model.edges
+        n = self._model.n
         for words in drawn.words:
             self.counts[:n] += np.bitwise_count(words)
             self.counts[n:] += np.bitwise_count(words.take(i) ^ words.take(j))
@@ -71,14 +73,17 @@ class Rung:
 
     @property
     def is_even(self) -> bool:
+        """Whether the weights are so alike that most of the draws are effective."""
         least = LEAST_EFFECTIVE if len(self.drawn) == 1 else _LEAST_EFFECTIVE_LATER
         return effective_share(self.log_weights) >= least
 
     def log_partition(self) -> tuple[float, float]:
+        """The estimate of log Z, and its standard error."""
         log_weights = self.log_weights
         variance = len(log_weights) * weights.normalised(log_weights).var()
         return float(weights.log_mean_exp(log_weights)), math.sqrt(variance)
 
     def lowest_state(self) -> Array:
         first = self.drawn[0]
-        return first.spins(*divmod(int(np.argmin(first.energies)), DRAWS))
+        group, draw = divmod(int(np.argmin(first.energies)), DRAWS)
+        return spins_at(first.words[group], draw)

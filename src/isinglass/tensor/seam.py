@@ -27,9 +27,10 @@ from ..montecarlo.rounds import RoundsSolver
 from ..montecarlo.runs import Plan, Review, Runs, WeightedStates
 from .contraction import Contraction, contraction_cost, draw_cost
 from .messages import flow_messages
+from .proposal import spins_at
 from .rivals import lowest_by_cut
 from .rung import LEAST_EFFECTIVE, MOST_BOND, next_bond
-from .sweep import required_sweeps
+from .sweep import STEPS_PER_SPIN, required_sweeps
 from .torus import Torus, torus_of
 from .traits import typical_coupling
 
@@ -37,12 +38,12 @@ _TRIES = 8  # states that a step weighs, the present one among them; they fill t
 _CALL_COST = 3e5  # Python's share of a step
 _RUNS, _RUNS_AT_ONCE = 32, 4  # fewer would leave the errors themselves too uncertain
 _LEAST_KEPT = 8  # states of a run, so that there are lags to compare
-_BURN_IN = 5  # gaps
-_LONGEST_FIRST_GAP = 8  # steps
-_PILOT_STEPS = 24
+_BURN_IN = 5  # states of a run that are dropped; the test of autocorrelation is at this lag
+_LONGEST_FIRST_GAP = 8  # steps between two states; a longer gap waits for a failed test
+_PILOT_STEPS = 24  # by whose weights a bond is judged
 _TINY = 1e-100  # keeps a quotient of weights finite
 _SIGMAS = 3.0  # by which a run may resemble its own past more than it does other runs
-_HARMLESS_MEMORY = 0.02  # a correlation that is too small to matter, however well it is measured
+_HARMLESS_CORRELATION = 0.02  # too small to matter, however well it is measured
 
 
 class _Tries(NamedTuple):
@@ -53,7 +54,7 @@ class _Tries(NamedTuple):
     shares: Array  # of their total weight
 
     def adopt(self, chosen: int, spins: Array) -> None:
-        spins[self.sites] = np.where(self.words >> np.uint64(chosen) & np.uint64(1), 1, -1)
+        spins[self.sites] = spins_at(self.words, chosen)
 
 
 class _Interior:
@@ -63,11 +64,12 @@ class _Interior:
         self._model, self._torus = model, torus
         self._couplings = torus.along(model.couplings.graph)
         self._messages = _messages(model, torus)
-        self._shape = height, width = torus.sites.shape[0] - 1, torus.sites.shape[1] - 1
-        i, j = grid_edges(self._shape, periodic=False)
+        height, width = torus.sites[1:, 1:].shape
+        i, j = grid_edges((height, width), periodic=False)
         couplings = ListedCouplings(height * width, i, j, np.ones(len(i)))
         sweeps = required_sweeps(couplings)
         self._contractions = [Contraction(sweeps[direction], bond) for direction in range(2)]
+        # For each half-edge of the open lattice:
         self._source, self._target = couplings.adjacency.sites, couplings.adjacency.neighbours
         self._axis = (np.abs(self._source - self._target) == 1).astype(np.intp)
         self._lower = np.minimum(self._source, self._target)
@@ -95,7 +97,7 @@ class _Interior:
         inner, terms = sites[1:, 1:].ravel(), self._terms(sites, spins[sites], beta)
         contraction.contract(terms)
         words = np.append(spins[inner] > 0, False).astype(np.uint64)[None]
-        log_chances = contraction.draw(words, 1, rng, _TRIES)
+        log_chances = contraction.draw(words, given=1, rng=rng, count=_TRIES)
         exponents = sums.of_products(words, self._source, self._target, terms.couplings[:-1]) / 2
         fields = terms.fields - np.bincount(self._source, terms.messages[:-1])
         exponents += sums.of_spins(words[:, :-1], fields)
@@ -105,11 +107,14 @@ class _Interior:
     def step(self, spins: Array, beta: float, rng: np.random.Generator) -> bool:
         """Change the spins in place. Returns whether one of the new states was accepted."""
         tries = self.tries(spins, beta, rng)
-        reached = tries.shares[1:].cumsum()
-        chosen = 1 + int(np.searchsorted(reached, rng.random() * reached[-1]))
-        if is_accepted := rng.random() * (1 - tries.shares[chosen]) < reached[-1]:
+        cumulative = tries.shares[1:].cumsum()
+        all_but_present = cumulative[-1]
+        chosen = 1 + int(np.searchsorted(cumulative, rng.random() * all_but_present))
+        all_but_chosen = 1 - tries.shares[chosen]
+        is_accepted = bool(rng.random() * all_but_chosen < all_but_present)
+        if is_accepted:
             tries.adopt(chosen, spins)
-        return bool(is_accepted)
+        return is_accepted
 
     def open_draw(self, beta: float, rng: np.random.Generator) -> Array:
         """A draw of the lattice cut open. Such draws differ more than the periodic one's do."""
@@ -153,17 +158,19 @@ class SeamPlan(Plan[_Record]):
 
     def run_cost(self, model: Ising) -> float:
         steps = len(self.need.betas) * self.gap * (_BURN_IN + self._kept)
-        return steps * step_cost(model.n, self.bond)
+        return steps * _step_cost(model.n, self.bond)
 
     def batches(self, model: Ising, n_runs: int) -> list[int]:
         return [_RUNS_AT_ONCE] * math.ceil(n_runs / _RUNS_AT_ONCE)
 
     def execute(self, model: Ising, n_runs: int, rng: np.random.Generator) -> Runs[_Record]:
-        interior, states, moved = _Interior(model, _required_torus(model), self.bond), [], []
+        interior = _Interior(model, _required_torus(model), self.bond)
+        states, moved = [], []
         for beta in self.need.betas:
             kept = np.empty((n_runs, _BURN_IN + self._kept, model.n), np.int8)
             for number, run in enumerate(kept):
-                spins = (interior.low_state if number % 2 else interior.open_draw)(beta, rng)
+                start = interior.low_state if number % 2 else interior.open_draw
+                spins = start(beta, rng)
                 for state in run:
                     moved += [interior.step(spins, beta, rng) for _ in range(self.gap)]
                     _mirror(model, spins, beta, rng)
@@ -184,7 +191,7 @@ class SeamPlan(Plan[_Record]):
     ) -> Review[_Record]:
         diagnostics: dict[str, object] = {"bond": self.bond, "gap": self.gap}
         diagnostics["acceptance"] = float(np.mean([record.moved for record in runs.records]))
-        if any(_remembers(model, states.packed) for states in runs.states):
+        if any(_is_autocorrelated(model, states.packed) for states in runs.states):
             flaw = "the chains stay correlated with their own past"
             return Review(runs, diagnostics, flaw, growth=2.0)
         return Review(runs, diagnostics, on_track=True)
@@ -199,18 +206,19 @@ def _mirror(model: Ising, spins: Array, beta: float, rng: np.random.Generator) -
         spins *= -1
 
 
-def _remembers(model: Ising, packed: Array) -> bool:
+def _is_autocorrelated(model: Ising, packed: Array) -> bool:
     """Whether a state is more like that of its own run, a burn-in earlier, than like another's."""
     lag = min(_BURN_IN, packed.shape[1] // 2)
     early, late = packed[:, :-lag], packed[:, lag:]
     pasts = early, np.roll(early, 1, axis=0)
     own, others = (np.abs(rows.overlap(late, past, model.n)) for past in pasts)
     excess, error = weights.plain_mean((own - others).mean(axis=1))
-    return excess > _SIGMAS * error + _HARMLESS_MEMORY * (1 - others.mean())
+    return excess > _SIGMAS * error + _HARMLESS_CORRELATION * (1 - others.mean())
 
 
-def step_cost(n: int, bond: int) -> float:
-    return _CALL_COST + contraction_cost(2 * n, bond) + draw_cost(2 * n, bond) * _TRIES / DRAWS
+def _step_cost(n: int, bond: int) -> float:
+    steps = STEPS_PER_SPIN * n
+    return _CALL_COST + contraction_cost(steps, bond) + draw_cost(steps, bond) * _TRIES / DRAWS
 
 
 def _first_gap(model: Ising, need: Need) -> int:

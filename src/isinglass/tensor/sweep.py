@@ -20,6 +20,7 @@ from ..exact.planarity import Embedding, best_of_each, longest_faces, planar_emb
 from ..kernels import frontier
 from ..kernels.frontier import GROW, LEFT, NONE, RIGHT, SUM
 
+STEPS_PER_SPIN = 2  # on a square lattice; it gives costs before a sweep has been planned
 _SMALL_FACE = 8  # edges; the frontier crosses a larger face, as it does a hole, in several passes
 
 
@@ -74,28 +75,40 @@ class Sweeps:
         first = farthest(self._on_rim)
         return first, farthest(first)
 
-    def _plan(self, starts: Array) -> Sweep:
+    def _drawing(self) -> frontier.Drawing:
         embedding = self._embedding
         following, twin, face = embedding.following, embedding.twin, embedding.face
         inward = np.stack([following, following])
         inward[RIGHT, following] = np.arange(len(following))
         is_small = (np.bincount(face) <= _SMALL_FACE)[face]
-        sides, twin = np.stack([is_small, is_small[twin]]), np.append(twin, np.int32(NONE))
-        drawing = frontier.Drawing(self._graph.indices.copy(), twin, inward, sides)
+        return frontier.Drawing(
+            target=self._graph.indices.copy(),
+            twin=np.append(twin, np.int32(NONE)),
+            inward=inward,
+            is_small=np.stack([is_small, is_small[twin]]),
+        )
+
+    def _plan(self, starts: Array) -> Sweep:
+        """The sweep that sets out from these half-edges, one on the rim of each component."""
+        drawing, face = self._drawing(), self._embedding.face
+        first_sites = self._embedding.source[starts]
+        half_rims = np.bincount(face)[face[starts]] // 2
         degrees = np.diff(self._graph.indptr)
         lone = np.flatnonzero(degrees == 0)
-        sites = np.append(embedding.source[starts], lone)
-        arcs = np.append(np.bincount(face)[face[starts]] // 2, np.zeros_like(lone))
-        openings = np.column_stack([sites, arcs])
-        room = len(degrees) + len(twin)
-        while True:
+        openings = np.column_stack(
+            [np.append(first_sites, lone), np.append(half_rims, np.zeros_like(lone))]
+        )
+        room = len(degrees) + len(drawing.twin)
+        while True:  # the number of steps is not known in advance
             checkpoint()
+            room *= 2
+            steps = np.empty(room, frontier.STEP)
             state = frontier.empty_frontier(degrees)
-            state.outermost[sites[: len(starts)], LEFT] = starts
-            state.outermost[sites[: len(starts)], RIGHT] = inward[RIGHT, starts]
-            steps = np.empty(room := 2 * room, frontier.STEP)
-            if (count := frontier.plan(drawing, state, openings, steps)) != NONE:
-                return Sweep(steps[:count].copy(), twin)
+            state.outermost[first_sites, LEFT] = starts
+            state.outermost[first_sites, RIGHT] = drawing.inward[RIGHT, starts]
+            count = frontier.plan(drawing, state, openings, steps)
+            if count != NONE:
+                return Sweep(steps[:count].copy(), drawing.twin)
 
 
 @per_couplings

@@ -73,12 +73,10 @@ def _ring(neighbours: Array, first: int, second: int) -> Array:
 
 def _row_beside(neighbours: Array, row: Array) -> Array:
     """One of the two rows next to this one."""
-    sides = [set(neighbours[site]) - set(pair) for site, *pair in _with_neighbours(row)]
-    beside = [min(sides[0])]
-    for own in sides[1:]:
-        beside.append(min(own & set(neighbours[beside[-1]]) or own))
+    in_row = zip(row, np.roll(row, 1), np.roll(row, -1), strict=True)
+    off_row = [set(neighbours[site]) - {before, after} for site, before, after in in_row]
+    beside = [min(off_row[0])]
+    for candidates in off_row[1:]:
+        closing_a_square = candidates & set(neighbours[beside[-1]])
+        beside.append(min(closing_a_square or candidates))
     return np.array(beside)
-
-
-def _with_neighbours(row: Array) -> Array:
-    return np.column_stack([row, np.roll(row, 1), np.roll(row, -1)])

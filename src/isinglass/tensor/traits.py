@@ -6,10 +6,9 @@ import numpy as np
 
 from ..core.arguments import Array
 from ..core.couplings import Couplings
-from ..core.errors import InputError
 from ..core.memo import per_couplings
 from ..core.model import Ising, per_model
-from ..exact.joins import require_pymatching
+from ..exact.joins import has_pymatching
 from ..exact.matching import matched_minimum
 from ..exact.mincut import gauge
 from ..exact.planarity import planar_embedding
@@ -17,7 +16,8 @@ from ..exact.planarity import planar_embedding
 _GLASSY = 0.4  # the share of frustrated faces from which large droplets have no tension to hide by
 _MAGNET_RADIUS = 4  # edges; a larger region without frustration may hold such a droplet
 _FREEZING = 4.0  # beta times the unit of the terms, at which few spins are excited
-_MOST_UNITS, _ROUNDING = 1000, 1e-12  # in a term that counts as a multiple of the least
+_MOST_UNITS = 1000  # in a term that counts as a multiple of the least
+_ROUNDING = 1e-12  # of a unit, by which it may miss that multiple
 
 
 @per_couplings
@@ -40,11 +40,7 @@ def unfielded_ground_state(couplings: Couplings) -> Array | None:
     """Of the couplings alone; None if that takes a matching, and PyMatching is not installed."""
     if (signs := gauge(couplings)) is not None:
         return signs
-    try:
-        require_pymatching()
-    except InputError:
-        return None
-    return matched_minimum(Ising(couplings)).spins
+    return matched_minimum(Ising(couplings)).spins if has_pymatching() else None
 
 
 @per_model
@@ -60,7 +56,8 @@ def ground_state_beta(model: Ising) -> float:
     A colder proposal would only need more precision, since the weights remove the other draws.
     """
     sizes = np.abs(np.append(model.edges[2], model.h[model.h != 0]))
-    if not len(sizes) or model.scale > _MOST_UNITS * (unit := sizes.min()):
+    unit = sizes.min(initial=math.inf)
+    if not len(sizes) or model.scale > _MOST_UNITS * unit:
         return math.inf
     if np.abs(sizes / unit - np.rint(sizes / unit)).max() > _ROUNDING:
         return math.inf

@@ -22,8 +22,9 @@ from ...core.execution import current_job
 from ...core.model import Ising
 from ...core.task import Need
 from ...exact.planarity import may_be_planar
-from ...tensor.proposal import Proposal, contraction_cost, draw_cost
-from ...tensor.sweep import planar_sweeps, required_sweeps
+from ...tensor.contraction import contraction_cost, draw_cost
+from ...tensor.proposal import Proposal
+from ...tensor.sweep import STEPS_PER_SPIN, planar_sweeps, required_sweeps
 from ..draws import WORD, Draws
 from .checks import TOLERANCE
 from .task import PosteriorSolver, PosteriorTask, Sampled
@@ -35,7 +36,6 @@ _DIVERGENCE = 0.25  # nats, which leave 60% of the draws effective
 _DIVERGENCE_PER_SPIN = 2e-5  # past this, the two sweeps seldom agree
 _FAR_OFF = 4  # times the divergence allowed, at which the next bond would not do either
 _NOISE_MARGIN = 1.5  # a few large domains make most of the draws' noise, so that it varies
-_STEPS_PER_SPIN = 2.0  # on a square lattice
 
 
 class _Trial(NamedTuple):
@@ -72,7 +72,7 @@ class Planar(PosteriorSolver):
 
 def _cost(model: Ising, bond: int) -> float:
     """Of the trials of both sweeps."""
-    steps = _STEPS_PER_SPIN * model.n
+    steps = STEPS_PER_SPIN * model.n
     return 2 * (contraction_cost(steps, bond) + draw_cost(steps, bond))
 
 
@@ -121,5 +121,5 @@ def _further_words(draws: Draws, task: PosteriorTask, bond: int) -> int:
     """Enough that the chances' noise is half the tolerance; on a small graph, more cost nothing."""
     doubt = 1 - float(np.mean(draws.align(task.mirrors) ** 2))
     needed = doubt / TOLERANCE**2 / WORD
-    affordable = _AFFORDABLE * task.share / draw_cost(_STEPS_PER_SPIN * task.model.n, bond)
+    affordable = _AFFORDABLE * task.share / draw_cost(STEPS_PER_SPIN * task.model.n, bond)
     return max(min(math.ceil(max(needed, affordable)), task.words) - draws.size // WORD, 0)
