@@ -50,6 +50,10 @@ class _Halves(NamedTuple):
             yield slice(start, start + step), block
             checkpoint(_STATE_COST * block.size)
 
+    def best_gains(self) -> Array:
+        """Minus the lowest energy in each row."""
+        return np.concatenate([block.max(axis=1) for _, block in self.gains()])
+
     def weights(
         self, beta: float, rows: Array | None = None
     ) -> Iterator[tuple[slice, Array, Array]]:
@@ -77,6 +81,7 @@ def _halves(model: Ising) -> _Halves:
     first, second = all_states(split), all_states(n - split)
 
     def alone(x: Array, span: slice) -> Array:
+        """Minus the energy of the terms within one half."""
         return np.einsum("ij,ij->i", x, x @ J[span, span] / 2 + model.h[span])
 
     left = [first @ J[:split, split:], alone(first, slice(split)), np.ones(len(first))]
@@ -139,7 +144,7 @@ class Enumeration(Solver):
 
     def minimize(self, model: Ising, rng: np.random.Generator) -> Minimum:
         halves = _halves(model)
-        row = np.argmax(np.concatenate([block.max(axis=1) for _, block in halves.gains()]))
+        row = np.argmax(halves.best_gains())
         column = np.argmax(halves.left[row] @ halves.right)
         spins = np.append(halves.first[row], halves.second[column]).astype(np.int8)
         return Minimum.at(model, spins, optimal=True)
@@ -147,15 +152,14 @@ class Enumeration(Solver):
     def lowest_states(self, model: Ising, count: int) -> Minimum:
         """They all lie in the rows whose own best states are the lowest."""
         halves = _halves(model)
-        tops = np.concatenate([block.max(axis=1) for _, block in halves.gains()])
-        rows, width = np.argsort(-tops, kind="stable")[:count], len(halves.second)
+        rows = np.argsort(-halves.best_gains(), kind="stable")[:count]
+        width = len(halves.second)
         gains, places = np.zeros(0), np.zeros(0, np.int64)
         for span, block in halves.gains(rows):
-            new = np.flatnonzero(block > (gains[-1] if len(gains) == count else -np.inf))
-            gains, places = (
-                np.append(gains, block.flat[new]),
-                np.append(places, span.start * width + new),
-            )
+            to_beat = gains[-1] if len(gains) == count else -np.inf
+            new = np.flatnonzero(block > to_beat)
+            gains = np.append(gains, block.flat[new])
+            places = np.append(places, span.start * width + new)
             order = np.argsort(-gains, kind="stable")[:count]
             gains, places = gains[order], places[order]
         states = np.hstack([halves.first[rows[places // width]], halves.second[places % width]])

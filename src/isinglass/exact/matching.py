@@ -33,7 +33,8 @@ _CALL_COST = 5e6  # and half a second for the first import of PyMatching
 _LARGEST_ROUNDED = MAX_WEIGHT - 2**16  # leaves room for the margins
 _TESTS = 6  # each further one is for the near ties that the one before has found
 _NEAR_TIES_COST = 1e9  # the most for settling near ties by elimination
-_FIRST_CAP, _CAP_GROWTH, _CAPS = 16.0, 32.0, 3  # from the median size; Gaussians stay below it
+_FIRST_CAP = 16.0  # times the median size of a coupling; Gaussian ones stay below it
+_CAPS, _CAP_GROWTH = 3, 32.0  # that are tried, each this much higher than the one before
 
 
 class _Answer(NamedTuple):
@@ -75,8 +76,8 @@ def _gauged(w: Array, cut: Array) -> Array:
     return np.where(cut, -w, w)
 
 
-def _broken(w: Array, cut: Array) -> Array:
-    return np.abs(w[_gauged(w, cut) < 0])
+def _satisfies_all(w: Array, cut: Array) -> bool:
+    return bool((_gauged(w, cut) >= 0).all())
 
 
 def _rise(w: Array, cut: Array, other: Array) -> float:
@@ -100,7 +101,8 @@ def _whole(w: Array, is_excess: bool) -> Array | None:
     whole = as_multiples(w, MAX_WEIGHT)
     if whole is None or not is_excess or not whole.any():
         return whole
-    return None if np.fmod(w, np.abs(w).max() / np.abs(whole).max()).any() else whole
+    unit = np.abs(w).max() / np.abs(whole).max()
+    return None if np.fmod(w, unit).any() else whole
 
 
 def _by_rounding(dual: _Dual, w: Array, is_excess: bool) -> _Answer:
@@ -114,10 +116,11 @@ def _by_rounding(dual: _Dual, w: Array, is_excess: bool) -> _Answer:
         return _Answer(dual.lowest_cut(whole), True)
     units = _in_units(w)
     cut = dual.lowest_cut(np.rint(units))
-    adverse, is_open = np.floor(_gauged(units, cut)), np.zeros(len(w), bool)
+    adverse = np.floor(_gauged(units, cut))  # each coupling, rounded against this state
     change = dual.lowest_cut(adverse)
     if adverse[change].sum() >= 0:
         return _Answer(cut, True)
+    is_open = np.zeros(len(w), bool)
     for _ in range(_TESTS):
         is_open |= change
         tested = adverse - dual.margins(is_open)
@@ -163,7 +166,7 @@ def _with_caps(dual: _Dual, w: Array, is_excess: bool = False) -> _Answer:
         capped = w.clip(-cap, cap)
         excess = w - capped
         cut, is_proven = _by_rounding(dual, capped, is_excess)
-        if not _broken(excess, cut).any():
+        if _satisfies_all(excess, cut):
             return _Answer(cut, is_proven)
         strong = _with_caps(dual, excess, is_excess=True)
         rest = w - excess  # unlike the excess itself, this is never rounded

@@ -1,5 +1,7 @@
-"""The ground state of unfrustrated couplings, in any fields, as a minimum cut (Picard and Ratliff
-1975). In the gauge that makes every coupling positive, the spins that are up are the source's side.
+"""The ground state of unfrustrated couplings, in any fields, as a minimum cut.
+
+In the gauge that makes every coupling positive, the spins that are up are the source's side of the
+cut (Picard and Ratliff 1975).
 
 The flow is found in whole numbers, for the leading 61 bits of the capacities. If the bits that were
 left out add anything to the cut, the flow goes on with the next ones (Gabow's scaling, 1985). So
@@ -57,7 +59,9 @@ def maximum_flow(model: Ising) -> Array:
     network = _network(model, np.ones(model.n, np.int8))
     _saturate(network, _trees(model.n), 0)
     residual = network.residual.astype(float)
-    return np.ldexp(residual[network.twin] - residual, math.frexp(model.scale)[1] - flow.BITS - 1)
+    doubled = residual[network.twin] - residual
+    _, exponent = math.frexp(model.scale)
+    return np.ldexp(doubled, exponent - flow.BITS - 1)
 
 
 def _saturate(network: flow.Network, trees: flow.Trees, most: int) -> None:
@@ -91,7 +95,7 @@ def _network(model: Ising, signs: Array) -> flow.Network:
 
 def _trees(n: int) -> flow.Trees:
     parent, depth = np.empty((2, n), np.int32)
-    active, orphans = np.empty((2, 1 << n.bit_length()), np.int32)
+    active, orphans = np.empty((2, 1 << n.bit_length()), np.int32)  # rings of a power of two
     side, stamp, is_active = np.empty(n, np.int8), np.empty(n, np.int64), np.empty(n, bool)
     counters = np.empty(flow.COUNTERS, np.int64)
     return flow.Trees(side, parent, depth, stamp, is_active, active, orphans, counters)

@@ -104,7 +104,8 @@ def glauber_matrix(model: Ising, beta: float) -> sparse.csr_array:
     flips = np.exp(-np.logaddexp(0, log_odds)) / n
     targets = np.arange(len(x))[:, None] ^ np.append(1 << np.arange(n), 0)
     chances = np.column_stack([flips, 1 - flips.sum(axis=1)])
-    return sparse.csr_array((chances.ravel(), targets.ravel(), np.arange(len(x) + 1) * (n + 1)))
+    bounds = np.arange(len(x) + 1) * (n + 1)
+    return sparse.csr_array((chances.ravel(), targets.ravel(), bounds))
 
 
 def spectral_gap(model: Ising, beta: float) -> float:
@@ -136,7 +137,8 @@ def spectral_gap(model: Ising, beta: float) -> float:
         return float(1 - np.linalg.eigvalsh(symmetric.toarray())[-2])
     deflated = LinearOperator(P.shape, lambda v: symmetric @ v - root * (root @ v), dtype=float)
     start = np.random.default_rng(0).normal(size=len(root))
-    return float(1 - eigsh(deflated, 1, which="LA", v0=start, return_eigenvectors=False)[0])
+    (second,) = eigsh(deflated, 1, which="LA", v0=start, return_eigenvectors=False)
+    return float(1 - second)
 
 
 def _values(model: Ising, f: Function) -> Array:
@@ -171,7 +173,9 @@ def dirichlet_form(model: Ising, beta: float, f: Function) -> float:
     0.25
     """
     values, P = _values(model, f), glauber_matrix(model, beta).tocoo()
-    return float(gibbs_law(model, beta)[P.row] * P.data @ (values[P.row] - values[P.col]) ** 2 / 2)
+    flows = gibbs_law(model, beta)[P.row] * P.data
+    changes = values[P.row] - values[P.col]
+    return float(flows @ changes**2 / 2)
 
 
 def weak_poincare_constant(model: Ising, beta: float, f: Function, epsilon: float) -> float:

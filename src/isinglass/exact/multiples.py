@@ -15,7 +15,8 @@ def as_multiples(values: Array, most: int) -> Array | None:
     if len(values) > _FIRST_LOOK and as_multiples(values[:_FIRST_LOOK], most) is None:
         return None
     sizes = np.abs(values[values != 0])
-    smallest, largest, divisions = sizes.min(initial=np.inf), sizes.max(initial=0), 1
+    smallest, largest = sizes.min(initial=np.inf), sizes.max(initial=0)
+    divisions = 1  # of the smallest size, that give the divisor
     while largest / most * divisions <= smallest:
         multiples = values / smallest * divisions
         is_off = np.abs(multiples - np.rint(multiples)) > _RIGHT_TO * np.abs(multiples)

@@ -24,7 +24,8 @@ def blurs(terms: Array, beta: float | None) -> bool:
     sizes = np.abs(terms)
     if beta is not None:
         return bool(beta * ROUNDING * sizes.sum() > _HARMLESS)
-    return bool(sizes.min(initial=math.inf, where=sizes > 0) < _HARMLESS * sizes.max(initial=0))
+    weakest = sizes.min(initial=math.inf, where=sizes > 0)
+    return bool(weakest < _HARMLESS * sizes.max(initial=0))
 
 
 def spans_far(terms: Array, largest: float | Array) -> bool:
@@ -35,7 +36,8 @@ def spans_far(terms: Array, largest: float | Array) -> bool:
 
 def coarse_part(terms: Array) -> Array:
     """The terms, rounded so far that all their sums are exact."""
-    quantum = 2.0 ** (math.frexp(np.abs(terms).sum())[1] - _EXACT_BITS) or math.ulp(0.0)
+    _, exponent = math.frexp(np.abs(terms).sum())
+    quantum = max(2.0 ** (exponent - _EXACT_BITS), math.ulp(0.0))
     return quantum * np.rint(terms / quantum)
 
 

@@ -24,7 +24,7 @@ _LEAST_SPINS = 15  # for fewer, plain enumeration is as quick
 _MOST_SPINS = 39  # a table then has half a gigabyte
 _LARGEST_EXPONENT = 650.0  # e to this, times the number of states, is still a double
 _STATE_COST, _ENTRY_COST, _DRAW_COST, _CALL_COST = 0.03, 3.0, 2.0, 5e4
-_PRODUCTS = {"log_partition": 1, "sample": 1, "marginals": 3}
+_PRODUCTS = {"log_partition": 1, "sample": 1, "marginals": 3}  # of matrices, that each task takes
 _TABLES = 6  # that are held at once
 _ENTRIES_AT_ONCE = 2**17  # for samples; they stay in the cache
 
