@@ -15,7 +15,7 @@ from ..core.solver import Solver, require_resolvable
 _NEGLIGIBLE = 5.0  # the gap in log Z at which a second fixed point no longer counts
 _NUDGE_MEAN, _NUDGE_SIZE = 0.02, 0.1  # of the rival's start: the mean breaks a magnet's symmetry
 _LARGEST_START = 0.99  # its field must be finite
-_RIVAL_TOLERANCE = 1e-4
+_RIVAL_TOLERANCE = 1e-4  # enough to tell where the rival ends
 _SAME_POINT = 0.03  # the root-mean-square distance within which two fixed points are one
 
 

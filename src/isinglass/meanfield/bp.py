@@ -22,13 +22,13 @@ from .approximation import Approximation, FixedPoint, fields
 _UNDAMPED = 100  # iterations, on a graph with cycles; damping halves the speed
 _STABILITY_STEPS, _STABILITY_SPAN = 20, 6  # the span is a multiple of the short cycles' periods
 _BYTES_PER_EDGE = 200  # about a dozen vectors of messages, in both directions
-_ROUNDING = 1e-9
-_BELOW_ONE = 1 - 1e-15
+_ROUNDING = 1e-9  # a growth of the noise that does not count
+_BELOW_ONE = 1 - 1e-15  # a mean whose field is still finite
 _WEAK = 3.5  # beta times a coupling, up to which the plain form of a message is right to 1e-13
 _RELATIVE_TOLERANCE = 1e-3  # a large cavity field is known only so much less well
 
 
-def _log_cosh2(x: Array) -> Array:
+def _log_2cosh(x: Array) -> Array:
     return np.abs(x) + np.log1p(np.exp(-2 * np.abs(x)))
 
 
@@ -40,7 +40,7 @@ def _message(coupling: Array, field: Array) -> Array:
     return np.sign(coupling) * np.sign(field) * (small + excess / 2)
 
 
-def is_forest(model: Ising) -> bool:
+def _is_forest(model: Ising) -> bool:
     return model.couplings.n_edges == model.n - model.couplings.components.max() - 1
 
 
@@ -54,7 +54,7 @@ class Messages:
     def __init__(self, model: Ising, beta: float, y: Array, rough: bool = False) -> None:
         self._precision = np.float32 if rough else np.float64
         i, j, self._weights = model.edges
-        self._senders, self._y = np.append(i, j), y
+        self._senders = np.append(i, j)
         size = len(self._senders)
         entries = np.ones(size), (np.append(j, i), np.arange(size))
         self._arrivals = sparse.csr_array(entries, (model.n, size))
@@ -126,11 +126,11 @@ class Messages:
         totals, cavities, couplings = self.totals(), self.cavities(), self._couplings
         half = len(self._weights)
         first, second = cavities[..., :half], cavities[..., half:]
-        alike = _log_cosh2(first + second) + couplings[:half]
-        unlike = _log_cosh2(first - second) - couplings[:half]
+        alike = _log_2cosh(first + second) + couplings[:half]
+        unlike = _log_2cosh(first - second) - couplings[:half]
         # Each site with its messages as they were normalised, less each edge, seen from both ends.
-        passed = (_log_cosh2(cavities + couplings) + _log_cosh2(cavities - couplings)) / 2
-        sites = _log_cosh2(totals).sum(axis=-1) + passed.sum(axis=-1)
+        passed = (_log_2cosh(cavities + couplings) + _log_2cosh(cavities - couplings)) / 2
+        sites = _log_2cosh(totals).sum(axis=-1) + passed.sum(axis=-1)
         log_z = sites - np.logaddexp(alike, unlike).sum(axis=-1)
         return FixedPoint(np.tanh(totals), log_z, iterations, self.edge_products())
 
@@ -138,13 +138,15 @@ class Messages:
 def _propagate(
     model: Ising, beta: float, y: Array, start: Array | None, tolerance: float, iterations: int
 ) -> FixedPoint:
-    messages, forest = Messages(model, beta, y), is_forest(model)
+    messages, forest = Messages(model, beta, y), _is_forest(model)
     if start is not None:
         messages.start_from(start)
-    for done in range(1, iterations + 1 + forest * model.n):
+    most = iterations + model.n if forest else iterations  # a message may have to cross all spins
+    for done in range(1, most + 1):
         cavities = messages.cavities()
         change = messages.change(cavities)
-        if (np.abs(change) <= tolerance * (1 + _RELATIVE_TOLERANCE * np.abs(cavities))).all():
+        allowed = tolerance * (1 + _RELATIVE_TOLERANCE * np.abs(cavities))
+        if (np.abs(change) <= allowed).all():
             break
         messages.values += change if forest or done < _UNDAMPED else change / 2
         checkpoint()
@@ -223,5 +225,5 @@ class BeliefPropagation(Approximation):
     def fixed_point(
         self, model: Ising, beta: float, start: Array | None, tolerance: float
     ) -> FixedPoint:
-        start = None if is_forest(model) else start
+        start = None if _is_forest(model) else start
         return _propagate(model, beta, beta * model.h, start, tolerance, self.iterations)

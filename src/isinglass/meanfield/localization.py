@@ -25,7 +25,7 @@ _BATCH = 128  # samples whose means are one matrix product
 _START_TOLERANCE = 1e-4  # far below the noise of the first step
 _FIRST_TIME = 0.2  # the means move fastest at first, so the steps grow geometrically from here
 _LEAST_DEPTH, _DEPTH = 2, 4  # AMP iterations in a step; more where they contract slowly
-_SLOWEST_CONTRACTION = 0.9
+_SLOWEST_CONTRACTION = 0.9  # that is allowed for, which bounds the depth
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ class Localization(Solver):
         count(self.steps, "steps")
 
     def sample(self, model: Ising, beta: float, size: int, rng: np.random.Generator) -> Samples:
-        start = TAP(tolerance=_START_TOLERANCE).marginals(model, beta, np.zeros((0, 2), int)).mean
+        no_pairs = np.zeros((0, 2), int)
+        start = TAP(tolerance=_START_TOLERANCE).marginals(model, beta, no_pairs).mean
         sizes = [min(_BATCH, size - first) for first in range(0, size, _BATCH)]
         batches = list(zip(sizes, rng.integers(2**63, size=len(sizes)).tolist(), strict=True))
         current_job().begin(self.name, size * self.steps)
@@ -74,12 +75,14 @@ class Localization(Solver):
         m = np.tile(start, (size, 1))
         y = np.tile(beta * model.h, (size, 1))
         contraction = min(theory.reaction(model, beta), _SLOWEST_CONTRACTION)
-        for dt in np.diff(np.geomspace(_FIRST_TIME, _FIRST_TIME + self.time, self.steps + 1)):
+        times = np.geomspace(_FIRST_TIME, _FIRST_TIME + self.time, self.steps + 1)
+        for dt in np.diff(times):
             y = y + m * dt + np.sqrt(dt) * rng.standard_normal(y.shape)
             depth = _LEAST_DEPTH + int(_DEPTH * (1 - np.mean(m * m)) / (1 - contraction))
             *_, (z, ahead) = islice(amp_fields(model, beta, y, m), depth)
             correction = (ahead - m) * dt / 2  # Heun's: the drift is the mean of both ends'
             y += correction
-            m = np.tanh(natural_step(model, beta, z + correction, y)[0])
+            z, _ = natural_step(model, beta, z + correction, y)
+            m = np.tanh(z)
             checkpoint(size)
         return np.where(rng.uniform(-1, 1, m.shape) < m, 1, -1).astype(np.int8)

@@ -31,7 +31,7 @@ _CRITICAL_WINDOW = 3.0
 _SHIFT = 4.0  # times n^(-2/3), the scale on which the lowest eigenvalue of M varies by chance
 _SOFT_MODES = 24  # that are treated one by one, which at 1000 spins does as well as all
 _FULL_SPECTRUM = 500  # spins, up to which a full eigendecomposition beats Lanczos' method
-_EIGENVALUE_TOLERANCE = 1e-3
+_EIGENVALUE_TOLERANCE = 1e-3  # relative, for the soft modes
 _MOST_UNEVENNESS = 0.1  # the error is about 1.5 times it, on Hopfield and Wishart couplings
 _CONTOUR = np.linspace(-60, 60, 1201)  # in standard deviations; one soft mode leaves a long tail
 
@@ -72,7 +72,7 @@ class LoopSeries(Solver):
         n = model.n
         _require_hot(n, theory.reaction(model, beta))
         hessian, log_cosh, squares = _edge_sums(model, beta)
-        v = 2 * squares / n
+        v = 2 * squares / n  # a spin's sum of t², which is near beta² in the SK model
         shift = _SHIFT * n ** (-2 / 3)  # the integral does not depend on it, but M must be positive
         log_determinant, inverse = _inverted(hessian, shift)
         spectrum = _spectrum(inverse)

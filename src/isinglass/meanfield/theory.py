@@ -17,13 +17,12 @@ from .approximation import fields
 
 _DENSE_SPINS = 64  # below it, a full eigendecomposition beats Lanczos' method
 _EIGENVALUE_TOLERANCE = 1e-2  # only the sign is wanted
-_PROBED_ROWS = 8
+_PROBED_ROWS = 8  # of J, which stand for all in the test of whether the couplings are mean-field
 _MANY_COUPLINGS, _COMPARABLE_COUPLINGS = 16, 6  # of a spin, for its field to be nearly normal
 _SPINS_PER_COMPARABLE = 8  # in a small model
-_UNEVENNESS, _UNEVENNESS_BY_CHANCE = (
-    0.15,
-    1.5,
-)  # of the rows' squared norms; SK's is about sqrt(2/n)
+# The coefficient of variation of the rows' squared norms. By chance, SK's is about sqrt(2 / n).
+_UNEVENNESS, _UNEVENNESS_BY_CHANCE = 0.15, 1.5
+_TINY = 1e-300  # keeps a log or a quotient finite
 
 
 @per_model
@@ -32,11 +31,11 @@ def _row_norms(model: Ising) -> Array:
 
 
 def reaction(model: Ising, beta: float) -> float:
-    """beta² times n times the variance of a coupling; beta² for SK."""
+    """The factor of Onsager's reaction term: beta² n times a coupling's variance, or SK's beta²."""
     return float((beta * model.scale) ** 2 * np.mean(_row_norms(model) ** 2))
 
 
-def overlap(m: Array, q: float | None = None) -> Array | float:
+def _overlap(m: Array, q: float | None) -> Array | float:
     return np.mean(m * m, axis=-1, keepdims=True) if q is None else q
 
 
@@ -44,9 +43,8 @@ def cavity_field(
     model: Ising, beta: float, m: Array, earlier: Array, y: Array, q: float | None = None
 ) -> Array:
     """``beta A m + y - beta² (1 - q) earlier``."""
-    return (
-        beta * model.couplings.times(m) + y - reaction(model, beta) * (1 - overlap(m, q)) * earlier
-    )
+    onsager = reaction(model, beta) * (1 - _overlap(m, q)) * earlier
+    return beta * model.couplings.times(m) + y - onsager
 
 
 def tap_free_energy(
@@ -83,7 +81,7 @@ def tap_free_energy(
     """
     m, c = np.asarray(m, float), reaction(model, beta)
     chances = np.stack([1 + m, 1 - m]) / 2
-    entropy = -(chances * np.log(np.maximum(chances, 1e-300))).sum(axis=0)
+    entropy = -(chances * np.log(np.maximum(chances, _TINY))).sum(axis=0)
     energy = -m * (beta * model.couplings.times(m) / 2 + fields(model, beta, y))
     plain = (energy - entropy).sum(axis=-1)
     if q is None:
@@ -118,10 +116,10 @@ def tap_residual(
 def _hessian_times(model: Ising, beta: float, m: Array, q: float | None, vectors: Array) -> Array:
     """The Hessian, less the entropy's diagonal, times each row of ``vectors``."""
     c = reaction(model, beta)
-    product = c * (1 - overlap(m, q)) * vectors - beta * model.couplings.times(vectors)
-    return (
-        product if q is not None else product - 2 * c / model.n * np.multiply.outer(vectors @ m, m)
-    )
+    product = c * (1 - _overlap(m, q)) * vectors - beta * model.couplings.times(vectors)
+    if q is None:  # the overlap then changes with m too
+        product -= 2 * c / model.n * np.multiply.outer(vectors @ m, m)
+    return product
 
 
 def tap_hessian(model: Ising, beta: float, m: ArrayLike, *, q: float | None = None) -> Array:
@@ -175,8 +173,7 @@ def require_stable(model: Ising, beta: float, m: Array) -> None:
     if (worst := reaction(model, beta) * np.mean((1 - m * m) ** 2, axis=-1).max()) >= 1:
         raise NotConverged(
             "the model is a spin glass at this beta (beta² times the mean of (1 - m²)² is "
-            f"{worst:.3g}), "
-            "where the TAP free energy has no convex basin to trust"
+            f"{worst:.3g}), where the TAP free energy has no convex basin to trust"
         )
 
 
@@ -193,14 +190,16 @@ def require_mean_field(model: Ising) -> None:
     squares, n = _row_norms(model) ** 2, model.n
     if not squares.any():
         return
-    probes = np.zeros((min(n, _PROBED_ROWS), n))
-    probes[np.arange(len(probes)), np.linspace(0, n - 1, len(probes)).astype(int)] = 1
+    sites = np.linspace(0, n - 1, min(n, _PROBED_ROWS)).astype(int)
+    probes = (sites[:, None] == np.arange(n)).astype(float)
     rows = (model.couplings.times(probes) / model.scale) ** 2
-    many = np.count_nonzero(rows) / len(rows) >= min((n - 1) / 2, _MANY_COUPLINGS)
-    comparable = np.mean(rows.sum(axis=1) ** 2 / np.maximum((rows**2).sum(axis=1), 1e-300))
-    allowed = _UNEVENNESS + _UNEVENNESS_BY_CHANCE / np.sqrt(max(comparable, 1))
-    even = squares.std() / squares.mean() <= allowed
-    if not (many and even and comparable >= min(n / _SPINS_PER_COMPARABLE, _COMPARABLE_COUPLINGS)):
+    are_many = np.count_nonzero(rows) / len(rows) >= min((n - 1) / 2, _MANY_COUPLINGS)
+    # The participation ratio of a row is the number of its couplings that count.
+    participation = np.mean(rows.sum(axis=1) ** 2 / np.maximum((rows**2).sum(axis=1), _TINY))
+    are_comparable = participation >= min(n / _SPINS_PER_COMPARABLE, _COMPARABLE_COUPLINGS)
+    allowed = _UNEVENNESS + _UNEVENNESS_BY_CHANCE / np.sqrt(max(participation, 1))
+    are_even = squares.std() / squares.mean() <= allowed
+    if not (are_many and are_comparable and are_even):
         raise InputError(
             "the couplings are not mean-field, that is many, weak and alike for every spin; "
             "method='bp' suits a sparse graph"
