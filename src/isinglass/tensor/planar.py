@@ -96,16 +96,16 @@ class PlanarAttempt(Attempt[R]):
         is_cheap = ladder.extension_cost(need.states) < _CHEAP_DRAWS
         if need.operation == "sample" and need.states > _TRIAL_DRAWS and is_cheap:
             ratios = ladder.size * weights.normalised(ladder.log_weights)
-            largest = (
-                ratios.max() if ladder.size >= wanted else 1 + _SPARE_DEVIATIONS * ratios.std()
-            )
+            expected = 1 + _SPARE_DEVIATIONS * ratios.std()
+            largest = ratios.max() if ladder.size >= wanted else expected
             wanted = max(wanted, need.states * min(largest, _MOST_SPARE))
         return wanted - ladder.size
 
     def _unfinished(self) -> Ladder | None:
-        return next(
-            (ladder for ladder in self._ladders if ladder.flaw or self._lacking(ladder) > 0), None
-        )
+        for ladder in self._ladders:
+            if ladder.flaw or self._lacking(ladder) > 0:
+                return ladder
+        return None
 
     def advance(self) -> bool:
         if ladder := self._unfinished():
@@ -147,9 +147,8 @@ class PlanarAttempt(Attempt[R]):
     def _read(self, reader: MarginalsReader) -> tuple[R, float]:
         """The marginals, and the shortfall of those that more draws would improve."""
         (ladder,), tol = self._ladders, self.task.need.tol
-        self._begin(
-            "marginals", sum(moments_cost(ladder.steps, rung.bond) for rung in ladder.rungs)
-        )
+        cost = sum(moments_cost(ladder.steps, rung.bond) for rung in ladder.rungs)
+        self._begin("marginals", cost)
         found = reader.read(ladder)
         errors, pair_errors = cast(tuple[Array, Array], (found.stderr, found.correlation_stderr))
         worst = np.append(errors, pair_errors[~reader.is_drawn]).max()
