@@ -22,7 +22,8 @@ from .model import Noise, Verdicts
 _LONGEST_STEP = 0.5  # Newton's method overshoots where errors are rare
 _FIRST_SPREAD = 0.5  # the standard deviation of the sources' betas
 _PROBIT = np.pi / 2  # doubt of variance v about beta divides the mean log odds by sqrt(1 + this v)
-_UPDATES, _SWEEPS = 2e5, (3, 20)  # in one step: of sites and edges; and bounds
+_UPDATES = 2e5  # of sites and edges, in one step of a chain
+_SWEEPS = 3, 20  # the least and the most that those may amount to
 _WINDOW, _MOST_WINDOWS = 8, 12  # steps, after which the model is compared with the one before
 _SETTLED = 0.015  # a change in the mean couplings or the field, over a window, relative to those
 _STANDARD_ERRORS = 3.0  # by which a share must differ from a half, in order to be kept
@@ -63,22 +64,23 @@ class _Rate:
         ``weights`` is the chance that this rate applies, and ``right`` is then the mean of +1 for
         a right verdict and -1 for a wrong one.
         """
-        expected = np.tanh((self.betas[0] if source is None else self.betas[source]) * sizes)
+        betas = self.betas[0] if source is None else self.betas[source]
+        expected = np.tanh(betas * sizes)
         scores = weights * sizes * (right - expected)
         informations = np.broadcast_to(weights * sizes**2 * (1 - expected**2), scores.shape)
         # Half a right and half a wrong verdict, as in Jeffreys' prior, keep beta finite.
         score = self._by_source(source, scores) - np.tanh(self.betas) / self.sources
-        information = (
-            self._by_source(source, informations) + np.cosh(self.betas) ** -2 / self.sources
-        )
+        of_prior = np.cosh(self.betas) ** -2 / self.sources
+        information = self._by_source(source, informations) + of_prior
         damping = 1 + information * self.variance
-        if self.is_free:
+        if self.is_free:  # the common beta moves first, and then each source's about it
             pull = (score + information * (self.betas - self.centre)) / damping
             self.centre += float(_bounded(pull.sum() / (information / damping).sum()))
-        own = (score + information * (self.betas - self.centre)) * self.variance / damping
-        self.betas += _bounded(self.centre + own - self.betas)
+        offsets = (score + information * (self.betas - self.centre)) * self.variance / damping
+        self.betas += _bounded(self.centre + offsets - self.betas)
         if source is None:
             return float(self.betas[0])
+        # The variance of a source's beta, given all its comparisons but one.
         doubt = 1 / (1 / self.variance + information[source] - informations)
         self.variance = float(np.mean((self.betas - self.centre) ** 2 + self.variance / damping))
         return (self.betas[source] - doubt * scores) / np.sqrt(1 + _PROBIT * doubt * sizes**2)
@@ -92,12 +94,14 @@ def _bounded(step: Array) -> Array:
 
 
 class _Parameters:
+    """The free parameters of a `Form`, as the steps have left them."""
+
     def __init__(self, problem: Problem, form: Form, start: Noise) -> None:
         self._form, self._verdicts, self._unit = form, problem.verdicts, problem.data.sizes.mean
         sources = len(problem.data.sources) if form.sources else 1
         self._source = problem.verdicts.source if sources > 1 else None
         self._sizes = problem.verdicts.sizes / self._unit
-        betas = (start.if_same, start.if_different)[: 1 + form.two_rates]
+        betas = [start.if_same, start.if_different] if form.two_rates else [start.if_same]
         self._rates = [_Rate(self._unit * self._means(b, sources), form.mean_rate) for b in betas]
         self._compared = np.bincount(problem.components)[problem.components] > 1
 
@@ -109,6 +113,7 @@ class _Parameters:
         return np.bincount(self._source, betas, sources) / np.maximum(counts, 1)
 
     def update(self, products: Array, draws: Draws) -> Noise:
+        """The next model, from each comparison's mean product in these draws."""
         signs = self._verdicts.signs
         if self._form.two_rates:
             cases = [((1 + products) / 2, signs), ((1 - products) / 2, -signs)]
@@ -125,6 +130,7 @@ class _Parameters:
         return float(np.arctanh(means.sum() / (len(means) + 1)))
 
     def is_lopsided(self, noise: Noise) -> bool:
+        """Whether one group is larger than coin tosses would make it."""
         return abs(noise.field) * np.sqrt(self._compared.sum()) > _STANDARD_ERRORS
 
 
@@ -166,7 +172,8 @@ def fitted(
     verdicts, noise = problem.verdicts, start
     if form.share and not start.field:  # the share shows only if all draws have the same sign
         draws.align(problem.mirrors())
-    parameters, chains = _Parameters(problem, form, start), _Follower(problem, start, draws, rng)
+    parameters = _Parameters(problem, form, start)
+    chains = _Follower(problem, start, draws, rng)
     for _ in range(_MOST_WINDOWS):
         before = _summary(noise, verdicts)
         for _ in range(_WINDOW):
@@ -183,6 +190,7 @@ def fitted(
 
 
 def _summary(noise: Noise, verdicts: Verdicts) -> Array:
+    """A few numbers that stop changing once the model has settled."""
     couplings = noise.couplings(verdicts)
     mean_size, spread = np.mean(couplings * verdicts.signs), couplings.std()
     return np.array([couplings.mean(), mean_size, spread, noise.field])

@@ -15,7 +15,7 @@ from ..problem import Problem
 from . import em, selection, simple
 from .em import Fit, Form
 from .model import Noise
-from .simple import PRECISE, Belief
+from .simple import PRECISE, BetaPosterior
 
 _EXACT_MODELS, _SAMPLED_MODELS = 16, 4  # that stand for a broad posterior of beta
 _ORIENTATIONS = 8  # that share out the odds of which group the known signs call +1
@@ -48,6 +48,7 @@ class Estimate(NamedTuple):
 
 
 def given(problem: Problem, p: float) -> Estimate:
+    """The simple model with the user's p."""
     beta = max(problem.data.beta(p), _LEAST_BETA * problem.data.certain_beta)
     return Estimate([Noise.simple(beta)], p, 0.0)
 
@@ -55,30 +56,39 @@ def given(problem: Problem, p: float) -> Estimate:
 def simplest(problem: Problem, rng: np.random.Generator) -> Estimate:
     """The simple model, by the first method that suits the graph."""
     data = problem.data
+    beta: float | None
     if found := simple.from_squares(data):
         beta, stderr = found
         return Estimate([Noise.simple(beta)], data.noise(beta), stderr)
-    if belief := simple.exactly(problem, rng):
-        return _averaged(problem, belief, _EXACT_MODELS)
+    if posterior := simple.exactly(problem, rng):
+        return _averaged(problem, posterior, _EXACT_MODELS)
     is_tree_like = data.shape is None and is_large_expander(problem.unweighted.couplings)
-    if is_tree_like and (beta := simple.by_propagation(problem, rng) or 0.0):
+    if is_tree_like and (beta := simple.by_propagation(problem, rng)):
         return Estimate([Noise.simple(beta)], form=Form())
-    belief, has_order = simple.by_cooling(problem, rng)
+    posterior, has_order = simple.by_cooling(problem, rng)
     if has_order:
         # Without short cycles, chains find the order only once they are as cold as a glass.
-        beta = max(belief.quantiles(1)[0], simple.glass_beta(problem) * (data.shape is None))
-    elif is_tree_like or data.shape or not (beta := simple.by_propagation(problem, rng) or 0.0):
-        is_small = len(problem.verdicts.y) <= _FEW_VERDICTS
-        return _averaged(problem, belief, _SAMPLED_MODELS if is_small else 1)
+        least = simple.glass_beta(problem) if data.shape is None else 0.0
+        return _refined(problem, max(posterior.quantiles(1)[0], least), rng)
+    # Messages can find faint order that the chains have missed, if they have not yet been tried.
+    if data.shape is None and not is_tree_like and (beta := simple.by_propagation(problem, rng)):
+        return _refined(problem, beta, rng)
+    is_small = len(problem.verdicts.y) <= _FEW_VERDICTS
+    return _averaged(problem, posterior, _SAMPLED_MODELS if is_small else 1)
+
+
+def _refined(problem: Problem, beta: float, rng: np.random.Generator) -> Estimate:
+    """The simple model that expectation maximisation reaches from a rough beta."""
     start = Noise.simple(beta)
     return Estimate.of(em.fitted(problem, Form(), start, problem.rough_draws(start, rng), rng))
 
 
-def _averaged(problem: Problem, belief: Belief, count: int) -> Estimate:
-    p, stderr = belief.moments(problem.data)
+def _averaged(problem: Problem, posterior: BetaPosterior, count: int) -> Estimate:
+    """``count`` equally likely models from a posterior of beta, or one if that is narrow."""
+    p, stderr = posterior.moments(problem.data)
     if problem.consistent and problem.cycles:
         p = 0.0
-    betas = belief.quantiles(count if stderr > PRECISE else 1)
+    betas = posterior.quantiles(count if stderr > PRECISE else 1)
     return Estimate([Noise.simple(beta) for beta in betas], p, stderr)
 
 

@@ -24,7 +24,8 @@ def robust_sureness(problem: Problem, noise: Noise, means: Array) -> Array:
     logs = np.stack([_log_likelihoods(problem, noise, means, factor) for factor in _FACTORS])
     logs += np.outer([1, -1], signs_of(means) * (problem.h + noise.field))
     chances = np.exp(logs - logsumexp(logs, axis=(0, 1)))  # [factor, right or wrong, item]
-    by_factor, law = chances.sum(axis=1), np.full(len(_FACTORS), 1 / len(_FACTORS))
+    by_factor = chances.sum(axis=1)
+    law = np.full(len(_FACTORS), 1 / len(_FACTORS))
     for _ in range(_ITERATIONS):
         law = law * (by_factor @ (1 / (law @ by_factor))) / len(means)
         checkpoint()
@@ -38,8 +39,10 @@ def _log_likelihoods(problem: Problem, noise: Noise, means: Array, factor: float
     own, other = np.append(verdicts.i, verdicts.j), np.append(verdicts.j, verdicts.i)
     # As in belief propagation, a neighbour is taken without what this comparison has told it.
     sure = _SUREST * means
-    told = np.arctanh(np.tile(np.tanh(noise.couplings(verdicts)), 2) * sure[own])
-    alike = (1 + signs_of(means)[own] * np.tanh(np.arctanh(sure[other]) - told)) / 2
+    slopes = np.tile(np.tanh(noise.couplings(verdicts)), 2)
+    message = np.arctanh(slopes * sure[own])
+    cavity_mean = np.tanh(np.arctanh(sure[other]) - message)
+    alike = (1 + signs_of(means)[own] * cavity_mean) / 2
     scaled = Noise(factor * noise.if_same, factor * noise.if_different)
     if_same, if_different = np.tile(np.exp(scaled.log_likelihoods(verdicts)), 2)
     chances = (same * if_same + (1 - same) * if_different for same in (alike, 1 - alike))

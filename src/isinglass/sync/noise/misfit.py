@@ -22,7 +22,8 @@ from .model import Noise
 Misfit: TypeAlias = Literal["pattern", "uneven items"] | None
 
 _PLAIN = 1.1  # times the largest eigenvalue of fresh noise; less would not change many signs
-_SIMULATED_VERDICTS, _SIMULATIONS = 3e5, (2, 19)  # in all; and bounds, since large ones vary little
+_SIMULATED_VERDICTS = 3e5  # in all simulations together, since large ones vary little
+_SIMULATIONS = 2, 19  # the least and the most; 19 make a test at the level of 5%
 _LATTICE_ITEMS = 2**15  # a slab of a lattice is like the rest of it
 _POWER_STEPS = 32  # in which a plain pattern outgrows the noise of a million items
 _CAP = 2.5  # times the root-mean-square entry, so that a few unlucky items make no pattern
@@ -43,7 +44,8 @@ def find_misfit(problem: Problem, noise: Noise, state: Array, rng: np.random.Gen
     residuals: Array = (signs[kept] > 0) - chances
     if _has_pattern(_ResidualMatrix(n, i, j), residuals, chances, rng):
         return "pattern"
-    return "uneven items" if _errors_gather(i, j, residuals * state[i] * state[j]) else None
+    luck = residuals * state[i] * state[j]
+    return "uneven items" if _errors_gather(i, j, luck) else None
 
 
 def _has_pattern(
@@ -111,4 +113,5 @@ def _explained(problem: Problem, draws: Draws) -> Array:
     i, j, _, signs, *_ = problem.verdicts
     right, ends = signs * draws.products(i, j), np.append(i, j)
     sums = np.bincount(ends, np.tile(right, 2), draws.n) + _PRIOR_VERDICTS * right.mean()
-    return np.maximum(sums / (np.bincount(ends, minlength=draws.n) + _PRIOR_VERDICTS), 0)
+    counts = np.bincount(ends, minlength=draws.n) + _PRIOR_VERDICTS
+    return np.maximum(sums / counts, 0)

@@ -28,7 +28,7 @@ from .sources import trusting_the_best
 _SUSPICION = 0.002  # a p-value below which richer models are tried; a false alarm only costs time
 _STANDARD_ERRORS = 2.0  # of the gain in prediction; a true gain of `CLEAR` has about that many
 _SURE = 1e-6  # the least chance that a prediction gives to anything
-_MOST_LEAN = 20.0  # log odds
+_MOST_LEAN, _LEAN_PRECISION = 20.0, 0.05  # in log odds
 _FIRST_BIAS = 0.85  # of the most that the frequency of "same" allows: too sure is the safer start
 _MOST_BIAS = 0.95  # 1 - 2p, of a start; chains that start colder get stuck
 _ORDERED = 1.3  # times the beta of a glass, from which chains find any order quickly
@@ -42,14 +42,19 @@ def verdicts_lean(problem: Problem) -> bool:
 
     In the simple model, verdicts on different pairs are uncorrelated and have the mean zero.
     """
-    by_pair, verdicts = problem.unweighted.edges[2], problem.verdicts
-    by_pair = by_pair / problem.unweighted.scale
-    if by_pair.any() and chdtrc(1, by_pair.sum() ** 2 / (by_pair @ by_pair)) < _SUSPICION:
+    verdicts = problem.verdicts
+    by_pair = problem.unweighted.edges[2] / problem.unweighted.scale
+    if by_pair.any() and _is_suspect(by_pair.sum() ** 2 / (by_pair @ by_pair)):
         return True
     if verdicts.source is None:
         return False
-    counts, sums = np.bincount(verdicts.source), np.bincount(verdicts.source, verdicts.signs)
-    return chdtrc(np.count_nonzero(counts), np.sum(sums**2 / counts.clip(1))) < _SUSPICION
+    counts = np.bincount(verdicts.source)
+    sums = np.bincount(verdicts.source, verdicts.signs)
+    return _is_suspect(np.sum(sums**2 / counts.clip(1)), np.count_nonzero(counts))
+
+
+def _is_suspect(chi_square: float, degrees_of_freedom: int | np.integer = 1) -> bool:
+    return bool(chdtrc(degrees_of_freedom, chi_square) < _SUSPICION)
 
 
 def signs_lean(problem: Problem, draws: Draws) -> bool:
@@ -57,14 +62,15 @@ def signs_lean(problem: Problem, draws: Draws) -> bool:
     sizes = np.bincount(problem.components)
     sums = np.bincount(problem.components, draws.state(0))
     largest = np.argmax(sizes)
-    return chdtrc(1, sums[largest] ** 2 / sizes[largest]) < _SUSPICION
+    return _is_suspect(sums[largest] ** 2 / sizes[largest])
 
 
 def by_source(problem: Problem, base: Fit, mean_rate: bool, rng: np.random.Generator) -> Fit:
     """A model in which each source has its own rate, if that predicts better than ``base``."""
     start, draws = base.noise, base.draws
-    if mean_rate and (base.noise.beta or 0) < _ORDERED * (glass := simple.glass_beta(problem)):
-        start = trusting_the_best(problem, rng) or Noise.simple(_ORDERED * glass)
+    ordered = _ORDERED * simple.glass_beta(problem)
+    if mean_rate and (base.noise.beta or 0) < ordered:
+        start = trusting_the_best(problem, rng) or Noise.simple(ordered)
         draws = problem.rough_draws(start, rng)
     fit = em.fitted(problem, Form(sources=True, mean_rate=mean_rate), start, draws, rng)
     verdicts = problem.verdicts
@@ -106,7 +112,8 @@ def _with_larger_group(problem: Problem) -> Noise | None:
     product = (sums @ sums - degrees.sum()) / max(degrees @ (degrees - 1), 1)
     bias = min(max(product / mean, mean), _MOST_BIAS)
     beta = float(np.arctanh(bias)) / problem.data.sizes.mean
-    return Noise(beta, beta, float(np.arctanh(min(np.sqrt(mean / bias), _MOST_BIAS))))
+    mean_sign = min(np.sqrt(mean / bias), _MOST_BIAS)
+    return Noise(beta, beta, float(np.arctanh(mean_sign)))
 
 
 def _with_two_rates(problem: Problem) -> Noise:
@@ -119,7 +126,8 @@ def _with_two_rates(problem: Problem) -> Noise:
 def _held_out(verdicts: Verdicts, fit: Fit) -> tuple[Array, Array, Array]:
     """The log odds of "same" without each verdict, and its chance if so and if not."""
     if_same, if_different = fit.noise.log_likelihoods(verdicts)
-    log_odds = logit(np.clip((1 + fit.products) / 2, _SURE, 1 - _SURE)) - (if_same - if_different)
+    same = np.clip((1 + fit.products) / 2, _SURE, 1 - _SURE)
+    log_odds = logit(same) - (if_same - if_different)
     return log_odds, np.exp(if_same), np.exp(if_different)
 
 
@@ -140,7 +148,7 @@ def _leaning_predictions(verdicts: Verdicts, fit: Fit) -> Array:
         return -float(_log_chances(log_odds + lean, *chances).sum())
 
     bounds = -_MOST_LEAN, _MOST_LEAN
-    lean = minimize_scalar(loss, bounds=bounds, options={"xatol": 0.05}).x
+    lean = minimize_scalar(loss, bounds=bounds, options={"xatol": _LEAN_PRECISION}).x
     return _log_chances(log_odds + lean, *chances)
 
 
@@ -155,10 +163,10 @@ def oriented(problem: Problem, fit: Fit, count: int) -> list[Noise]:
     agreeing = fit.draws.means()[known] * problem.pinned[known]
     chance = expit(2 * np.arctanh(agreeing * (1 - 1 / fit.draws.size)).sum())
     kept = round(count * chance)
-    noises = [fit.noise, replace(fit.noise, field=-fit.noise.field)]
+    mirrored = replace(fit.noise, field=-fit.noise.field)
     if kept in (0, count):
-        return [noises[not kept]]
-    return [noises[k >= kept] for k in range(count)]
+        return [fit.noise if kept else mirrored]
+    return [fit.noise] * kept + [mirrored] * (count - kept)
 
 
 def size_exponent(problem: Problem, draws: Draws) -> float:

@@ -38,7 +38,7 @@ _ITERATIONS_PER_UPDATE = 3  # of beta, which costs as much as an iteration
 _SETTLED_RATE = PRECISE / 30  # a step of expectation maximisation may be that much too short
 
 
-class Belief(NamedTuple):
+class BetaPosterior(NamedTuple):
     """A posterior of beta: rising ``betas``, with ``weights`` that add up to 1."""
 
     betas: Array
@@ -86,12 +86,17 @@ def _opposite_sides(y: Array, across: int, data: Comparisons) -> Array:
     return products if data.periodic else np.delete(products, -1, across)
 
 
-def _betas(data: Comparisons, angles: Array) -> Array:
-    """Betas for p = sin²(angle) in a typical comparison. Even angles are Jeffreys' prior."""
+def _betas_between(data: Comparisons, bounds: Array) -> Array:
+    """A beta for the angle midway between each two bounds.
+
+    A typical comparison is then wrong with the chance sin²(angle). Even angles are Jeffreys' prior.
+    """
+    angles = (bounds[1:] + bounds[:-1]) / 2
     return np.minimum(-np.log(np.tan(angles)) / data.sizes.mean, data.certain_beta)
 
 
 def _log_normaliser(data: Comparisons, beta: float) -> float:
+    """The sum of ``log 2 cosh(beta y)``."""
     sizes, counts = data.sizes
     return float(counts @ np.logaddexp(beta * sizes, -beta * sizes))
 
@@ -105,7 +110,7 @@ def _beta_of_fit(data: Comparisons, fit: float) -> float:
     return increasing_root(lambda beta: _expected_fit(data, beta) - fit, data.certain_beta)
 
 
-def exactly(problem: Problem, rng: np.random.Generator) -> Belief | None:
+def exactly(problem: Problem, rng: np.random.Generator) -> BetaPosterior | None:
     """The exact posterior of beta, on a grid that closes in on it; None if that is not cheap."""
     data = problem.data
 
@@ -117,29 +122,29 @@ def exactly(problem: Problem, rng: np.random.Generator) -> Belief | None:
     high, low = np.pi / 4, 0.0
     while True:
         bounds = np.linspace(high, low, _GRID + 1)
-        betas = _betas(data, (bounds[1:] + bounds[:-1]) / 2).tolist()
+        betas = _betas_between(data, bounds).tolist()
         log_z = [solve(task(beta), "exact", rng).value for beta in betas]
         likelihood = np.subtract(log_z, [_log_normaliser(data, beta) for beta in betas])
         likely = np.flatnonzero(likelihood > likelihood.max() - CLEAR)
         if len(likely) >= _RESOLVED or high - low < _FINEST:
-            return _belief(np.array(betas), likelihood)
+            return _posterior(np.array(betas), likelihood)
         high, low = bounds[max(likely[0] - 1, 0)], bounds[min(likely[-1] + 2, _GRID)]
 
 
-def _belief(betas: Array, log_likelihood: Array) -> Belief:
+def _posterior(betas: Array, log_likelihood: Array) -> BetaPosterior:
     weights = np.exp(log_likelihood - log_likelihood.max())
-    return Belief(betas, weights / weights.sum())
+    return BetaPosterior(betas, weights / weights.sum())
 
 
-def by_cooling(problem: Problem, rng: np.random.Generator) -> tuple[Belief, bool]:
+def by_cooling(problem: Problem, rng: np.random.Generator) -> tuple[BetaPosterior, bool]:
     """A rough posterior of beta, and whether it rules out pure noise.
 
     Chains are cooled, and the likelihood's slope is added up on the way: thermodynamic integration.
     Chains that are stuck in domains fit too badly, which errs towards more noise.
     """
-    data, (i, j, y, *_) = problem.data, problem.verdicts
-    bounds = np.linspace(np.pi / 4, 0, _GRID + 1)
-    betas = _betas(data, (bounds[1:] + bounds[:-1]) / 2)
+    data = problem.data
+    i, j, y, *_ = problem.verdicts
+    betas = _betas_between(data, np.linspace(np.pi / 4, 0, _GRID + 1))
     model, _ = problem.model(Noise.simple(float(betas[0])))
     chains = Chains(model, least_chains(model), rng=rng)
     sweeps = int(np.clip(_COOLING_UPDATES / (data.n + len(y)), *_COOLING_SWEEPS))
@@ -154,12 +159,12 @@ def by_cooling(problem: Problem, rng: np.random.Generator) -> tuple[Belief, bool
     slopes, steps = np.mean(fits, axis=1), np.diff(betas, prepend=0)
     likelihood = np.cumsum(steps * (slopes + np.append(0, slopes[:-1])) / 2)
     errors = np.sqrt(np.cumsum(steps**2 * np.var(fits, axis=1) / chains.n_chains))
-    surely = float(np.max(likelihood - _STANDARD_ERRORS * errors))
-    if surely > CLEAR:
-        return _belief(betas, likelihood), True
+    least_gain = np.max(likelihood - _STANDARD_ERRORS * errors)
+    if least_gain > CLEAR:
+        return _posterior(betas, likelihood), True
     # Differences within the chains' noise are not to be believed.
     ceiling = likelihood.max() - _STANDARD_ERRORS * errors[np.argmax(likelihood)]
-    return _belief(betas, np.minimum(likelihood, max(ceiling, 0.0))), False
+    return _posterior(betas, np.minimum(likelihood, max(ceiling, 0.0))), False
 
 
 def branching(problem: Problem) -> float:
@@ -187,7 +192,8 @@ def by_propagation(problem: Problem, rng: np.random.Generator) -> float | None:
     than that (Decelle et al. 2011).
     """
     data, model = problem.data, problem.unweighted
-    if not (beta := glass_beta(problem)) or not model.couplings.n_edges:
+    beta = glass_beta(problem)
+    if not beta or not model.couplings.n_edges:
         return None
     messages, w = tree_like.seeded(model, beta, rng), model.edges[2]
     for done in range(1, _MOST_ITERATIONS + 1):

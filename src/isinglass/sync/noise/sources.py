@@ -27,7 +27,8 @@ _STEP = 0.04  # of a bias, over that of the glass, for each standard error of th
 _LONGEST_STEP = 3.0  # standard errors
 _ORDERED = 0.2  # a mean square of the cavity means that a glass does not reach so near its onset
 _SINGLES = 6  # the largest sources, each of which is first tried by itself
-_STARTS, _START_VERDICTS = (4, 24), 2e6  # bounds; and verdicts in all starts, for a few seconds
+_START_VERDICTS = 2e6  # in all starts together, which then take a few seconds
+_STARTS = 4, 24  # the least and the most
 _FAINT = 0.01  # the least bias, which keeps the graph in one piece
 
 
@@ -55,15 +56,16 @@ def _starts(counts: Array, rng: np.random.Generator) -> Iterator[Array]:
 
 
 class _Search:
+    """The graph of the verdicts, on which each start climbs the Bethe likelihood."""
+
     def __init__(self, problem: Problem) -> None:
         i, j, _, self._signs, _, source = problem.verdicts
         assert source is not None
         self.source, self.counts = source, np.bincount(source)
         self.branching = branching(problem)
         self._graph = Ising(ListedCouplings(problem.data.n, i, j, np.ones(len(i))))
-        edges = pair_numbers(*self._graph.edges[:2])
-        by_pair = np.argsort(edges)
-        self._edge = by_pair[np.searchsorted(edges, pair_numbers(i, j), sorter=by_pair)]
+        # Each verdict's edge. A model lists its edges in the order of their pairs' numbers.
+        _, self._edge = np.unique(pair_numbers(i, j), return_inverse=True)
 
     def climb(self, weights: Array, rng: np.random.Generator) -> tuple[Array, float]:
         """The sources' biases, and by how much their log likelihood exceeds that of pure noise."""
@@ -75,15 +77,16 @@ class _Search:
             tree_like.step(messages)
             if done >= _FIRST_UPDATE:
                 steps = self._steps(biases, messages.edge_products()[self._edge])
-                is_ordered = np.mean(np.tanh(messages.cavities(), dtype=np.float32) ** 2) > _ORDERED
-                biases = self._at_onset(np.maximum(biases + steps, _FAINT), bool(is_ordered))
+                cavity_means = np.tanh(messages.cavities(), dtype=np.float32)
+                is_ordered = bool(np.mean(cavity_means**2) > _ORDERED)
+                biases = self._at_onset(np.maximum(biases + steps, _FAINT), may_exceed=is_ordered)
         pure_noise = self._graph.n * np.log(2) + np.log(np.cosh(own)).sum()
         return biases, float(messages.fixed_point(_ITERATIONS).log_z - pure_noise)
 
     def _at_onset(self, biases: Array, may_exceed: bool) -> Array:
-        """The biases, scaled so that random signs would just freeze."""
+        """The biases, scaled so that random signs would just freeze; or only scaled up."""
         growth = np.sqrt(self.branching * np.average(biases**2, weights=self.counts))
-        factor = max(PAST_GLASS / growth, may_exceed)
+        factor = max(PAST_GLASS / growth, 1.0 if may_exceed else 0.0)
         return np.clip(factor * biases, _FAINT, _MOST_BIAS)
 
     def _steps(self, biases: Array, products: Array) -> Array:
