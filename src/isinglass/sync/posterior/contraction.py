@@ -45,7 +45,7 @@ class Level(NamedTuple):
     grouping: Grouping
 
 
-class Blocks:
+class Coarsening:
     """Groups of a few sites, from which many different states can be contracted.
 
     ``cooling`` is the posterior's beta over that of the ``chains``.
@@ -118,6 +118,7 @@ def _measured(bounds: Array, neighbours: Array, spins: Draws) -> Graph:
 
 
 def _block_spins(spins: Draws, grouping: Grouping, rng: np.random.Generator) -> Draws:
+    """For each group and draw, the sign that the majority of its sites have."""
     votes = grouping.flips * (1 + _TIE_BREAK * rng.random(spins.n, np.float32))
     words = np.empty((grouping.size, spins.words.shape[1]), np.uint64)
     scratch = np.empty(grouping.size, np.int32), np.empty(spins.n, np.int32)
@@ -126,6 +127,7 @@ def _block_spins(spins: Draws, grouping: Grouping, rng: np.random.Generator) -> 
 
 
 def _overall(n: int, levels: list[Level]) -> Grouping:
+    """The groups that all these levels together make of n sites."""
     overall = Grouping(np.arange(n, dtype=np.int32), np.ones(n, np.int8), n)
     for level in levels:
         overall = overall.then(level.grouping)

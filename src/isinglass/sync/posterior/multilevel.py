@@ -23,7 +23,7 @@ from ...core.task import Need, R, Task
 from ..draws import Draws, signs_of
 from . import checks, moves
 from .checks import Memory
-from .contraction import Blocks
+from .contraction import Coarsening
 from .narrowing import narrowed
 from .task import PosteriorSolver, PosteriorTask, Sampled
 
@@ -32,19 +32,21 @@ _FREEZING = 1.2  # beta times a typical coupling, past which domain walls hardly
 _ORDERING_SWEEPS = 5.0  # for each e-fold of n, over the rate at which order grows on a tree
 _SLOWEST_GROWTH = 0.1  # closer to the threshold than this, order is too faint to wait for
 _TRIAL_BETAS, _TRIAL_EDGES = 256, 2000  # on which the beta of ordering is sought
+_HOTTEST_TRIAL = 1e-3  # times the posterior's beta
 
 # The first round suits data well away from the threshold. The second is about as long as users
 # will wait, and later ones are made only if its twin fails.
-_FIRST_SWEEPS, _FIRST_COST = 80, 1e8  # at least
-_SECOND_COST_PER_EDGE, _SECOND_COST = 8e3, 1e9  # at least
+_FIRST_SWEEPS, _FIRST_COST = 80, 1e8  # the least of each, in the first round
+_SECOND_COST_PER_EDGE, _SECOND_COST = 8e3, 1e9  # and in the second
 _GROWTH = 4  # of the effort, from round to round
 _MOST_SWEEPS = 5000  # in the first round, after which even a tiny graph gains nothing
-_SETTLING = 0.4, 0.1  # sweeps between two checks, for each warm one: in the first round, and later
+_FIRST_SETTLING, _LATER_SETTLING = 0.4, 0.1  # cold sweeps between two checks, for each warm one
 
-_START_COST_PER_EDGE = 40.0  # with its share of the blocks
-_STARTS_PER_BLOCKS = 4  # share the finest levels, which cost the most and differ the least
+_START_COST_PER_EDGE = 40.0  # with its share of the coarsening
+_STARTS_PER_COARSENING = 4  # share the finest levels, which cost the most and differ the least
 _FIRST_STARTS, _MOST_STARTS = 16, 128  # where starts are not forgotten, their number sets the noise
-_STAGES = 1, 2  # of block spins; the larger blocks need the longer chains of the later rounds
+_ROUGH_STARTS = 2  # the fewest that the chains' memory can be measured with
+_FIRST_STAGES, _LATER_STAGES = 1, 2  # of block spins; larger blocks need the later, longer chains
 _TWIN_STARTS = 16  # enough for the mean and the spread of their overlaps
 
 _FEW_EDGES = 100_000  # on which flipping groups costs a fraction of a second
@@ -133,11 +135,10 @@ def _rounds(task: PosteriorTask) -> Iterator[_Round]:
     sweeps = max(_FIRST_SWEEPS, ordering, cheap)
     start_cost = _START_COST_PER_EDGE * (task.neighbours.n_edges + model.n)
     for number in itertools.count():
-        affordable = sweeps * sweep / start_cost
-        starts = 2 ** int(
-            math.log2(np.clip(affordable * (number > 0), _FIRST_STARTS, _MOST_STARTS))
-        )
-        yield _Round(number, int(sweeps), sweeps * sweep, 2 if task.is_rough else starts)
+        cost = sweeps * sweep
+        affordable = np.clip(cost / start_cost, _FIRST_STARTS, _MOST_STARTS)
+        starts = 2 ** int(math.log2(affordable)) if number else _FIRST_STARTS
+        yield _Round(number, int(sweeps), cost, _ROUGH_STARTS if task.is_rough else starts)
         sweeps = max(_GROWTH * sweeps, Multilevel().cost(model, task.need) / sweep)
 
 
@@ -155,11 +156,12 @@ def _order_growth(task: PosteriorTask, betas: Array) -> Array:
 
 def _warm_betas(task: PosteriorTask) -> Array:
     """The first and the last beta of the warm chains."""
-    trials = task.beta * np.geomspace(1e-3, 1, _TRIAL_BETAS)
+    trials = task.beta * np.geomspace(_HOTTEST_TRIAL, 1, _TRIAL_BETAS)
     ordering = trials[_order_growth(task, trials) >= 1].min(initial=task.beta)
     sizes = np.abs(task.model.edges[2])
     typical = float(np.median(sizes)) if len(sizes) else task.model.scale
-    return np.minimum(np.multiply(_WARM, ordering), min(task.beta, _FREEZING / typical))
+    coldest = min(task.beta, _FREEZING / typical)
+    return np.minimum(np.multiply(_WARM, ordering), coldest)
 
 
 class _Run:
@@ -181,14 +183,9 @@ class _Run:
     def round(self, plan: _Round) -> tuple[Draws, Memory]:
         """Draws, and their memory of their starts."""
         task = self._task
-        settling = int(plan.sweeps * _SETTLING[plan.number > 0])
+        settling = int(plan.sweeps * (_LATER_SETTLING if plan.number else _FIRST_SETTLING))
         current_job().begin("synchronizing", plan.cost * (1 + settling / plan.sweeps))
-        first, last = self._betas
-        self._warm.follow(
-            np.linspace(last if self._swept else first, last, plan.sweeps - self._swept)
-        )
-        self._swept = plan.sweeps
-        warm = Draws(self._warm.by_site())
+        warm = self._warm_draws(plan.sweeps)
         starts = moves.restart(self._cold, self._starts(warm, plan))
         draws = moves.sweep(self._cold, task.beta, settling)
         memory = checks.memory(task, starts, draws, plan.starts)
@@ -197,8 +194,10 @@ class _Run:
         is_small = task.model.couplings.n_edges <= _FEW_EDGES
         # A group that all starts have wrong in the same way would leave no trace in the memory.
         if is_small or (not memory.is_faded and self.flips_pay):
-            before, (draws, memory) = memory, self._flip_groups(draws, plan, settling)
+            before = memory
+            draws, memory = self._flip_groups(draws, plan, settling)
             self.flips_pay = memory.share < _PROGRESS * before.share
+        # The first round is short, so its chains go on for as long as their memory fades quickly.
         for _ in range(0 if plan.number else _MOST_STEPS):
             if memory.is_faded:
                 break
@@ -209,15 +208,24 @@ class _Run:
             settling *= 2
         return moves.with_later_draws(draws, self._cold, task, settling), memory
 
+    def _warm_draws(self, sweeps: int) -> Draws:
+        """The warm chains after that many sweeps in all. They cool only in the first round."""
+        first, last = self._betas
+        betas = np.linspace(last if self._swept else first, last, sweeps - self._swept)
+        self._warm.follow(betas)
+        self._swept = sweeps
+        return Draws(self._warm.by_site())
+
     def _starts(self, warm: Draws, plan: _Round) -> Array:
-        task, count = self._task, min(plan.starts, _STARTS_PER_BLOCKS)
-        stages = _STAGES[plan.number > 0]
+        """States without domain walls, one to a row."""
+        task, count = self._task, min(plan.starts, _STARTS_PER_COARSENING)
+        stages = _LATER_STAGES if plan.number else _FIRST_STAGES
 
         def several(rng: np.random.Generator) -> list[Array]:
-            blocks = Blocks(task.neighbours, warm, task.beta / self._betas[-1], rng)
-            return [self._oriented(blocks.state(stages), rng) for _ in range(count)]
+            coarsening = Coarsening(task.neighbours, warm, task.beta / self._betas[-1], rng)
+            return [self._oriented(coarsening.state(stages), rng) for _ in range(count)]
 
-        jobs = moves.streams(self._rng, math.ceil(plan.starts / _STARTS_PER_BLOCKS))
+        jobs = moves.streams(self._rng, math.ceil(plan.starts / _STARTS_PER_COARSENING))
         return np.vstack(parallel(several, jobs))
 
     def _oriented(self, state: Array, rng: np.random.Generator) -> Array:

@@ -43,7 +43,7 @@ def narrowed(couplings: Couplings, chains: Draws, cost: float, rng: np.random.Ge
     is_rigid = _looseness(chains, i, j, rng) < _RIGID
     tied = [(i[is_rigid], j[is_rigid])]
     groups, _, size = bind(couplings.n, *tied[0])
-    graph = linked(size, groups[i], groups[j])
+    graph = _linked(size, groups[i], groups[j])
     sites = first_sites(groups)  # one of each group that is left, which stands for it
     is_soft = size > _SOFT * couplings.n
     most = _FEW_GROUPS if is_soft else max(cost / _GROUP_COST, _FEW_GROUPS)
@@ -63,22 +63,24 @@ def narrowed(couplings: Couplings, chains: Draws, cost: float, rng: np.random.Ge
         best = np.argpartition(looseness, count)[: count + 1]
         tied.append((sites[first[best]], sites[second[best]]))
         groups, _, size = bind(len(sites), first[best], second[best])
-        graph, sites = linked(size, groups[first], groups[second]), sites[first_sites(groups)]
+        graph, sites = _linked(size, groups[first], groups[second]), sites[first_sites(groups)]
     i, j = map(np.concatenate, zip(*tied, strict=True))
     groups = bind(couplings.n, i, j).groups
     return Narrow(groups, groups[np.concatenate(order)])
 
 
 def _looseness(chains: Draws, i: Array, j: Array, rng: np.random.Generator) -> Array:
+    """How often the two sites of each pair part from their usual relative sign, with jitter."""
     partings = 1 - np.abs(chains.products(i, j))
     return (partings + _UNSEEN) * np.exp(_JITTER * rng.standard_normal(len(i), np.float32))
 
 
-def linked(n: int, i: Array, j: Array) -> sparse.csr_array:
+def _linked(n: int, i: Array, j: Array) -> sparse.csr_array:
     """The symmetric pattern of these edges, without loops."""
     apart = i != j
     i, j = i[apart], j[apart]
-    return sparse.csr_array((np.ones(2 * len(i), bool), (np.append(i, j), np.append(j, i))), (n, n))
+    both_ways = np.append(i, j), np.append(j, i)
+    return sparse.csr_array((np.ones(2 * len(i), bool), both_ways), (n, n))
 
 
 def least_linked(graph: sparse.csr_array, width: int, rng: np.random.Generator) -> Array:

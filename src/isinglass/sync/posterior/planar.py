@@ -62,7 +62,8 @@ class Planar(PosteriorSolver):
 
     def draw(self, task: PosteriorTask, rng: np.random.Generator) -> Sampled:
         trials = _passing_trials(task, rng)
-        draws, bond = Draws.pooled([trial.draws for trial in trials]), trials[0].proposal.bond
+        bond = trials[0].proposal.bond
+        draws = Draws.pooled([trial.draws for trial in trials])
         each = 0 if task.is_rough else _further_words(draws, task, bond) // len(trials)
         further = [_draws(trial.proposal.draw(each, rng).words) for trial in trials if each]
         check = "divergence" if task.is_rough else "two sweeps"
@@ -114,7 +115,8 @@ def halves_agree(task: PosteriorTask, first: Draws, second: Draws) -> bool:
         half.align_with(means, task.mirrors)
     noise = 2 * np.mean(1 - means**2) / first.size
     bias = 2 * (2 * TOLERANCE) ** 2  # of each half; a mean changes twice as much as a chance
-    return bool(np.mean((first.means() - second.means()) ** 2) <= _NOISE_MARGIN * noise + bias)
+    mean_square = np.mean((first.means() - second.means()) ** 2)
+    return bool(mean_square <= _NOISE_MARGIN * noise + bias)
 
 
 def _further_words(draws: Draws, task: PosteriorTask, bond: int) -> int:
@@ -122,4 +124,5 @@ def _further_words(draws: Draws, task: PosteriorTask, bond: int) -> int:
     doubt = 1 - float(np.mean(draws.align(task.mirrors) ** 2))
     needed = doubt / TOLERANCE**2 / WORD
     affordable = _AFFORDABLE * task.share / draw_cost(STEPS_PER_SPIN * task.model.n, bond)
-    return max(min(math.ceil(max(needed, affordable)), task.words) - draws.size // WORD, 0)
+    wanted = min(math.ceil(max(needed, affordable)), task.words)
+    return max(wanted - draws.size // WORD, 0)

@@ -151,7 +151,8 @@ def is_large_expander(couplings: Couplings) -> bool:
     values = rng.standard_normal(len(tails))
     variance = 1.0
     for done in range(_WALK_STEPS):
-        onward = (np.bincount(tails, values)[heads] - np.roll(values, len(first))) / exits
+        backwards = np.roll(values, len(first))
+        onward = (np.bincount(tails, values)[heads] - backwards) / exits
         values = _WALK_REST * values + (1 - _WALK_REST) * onward
         before, variance = variance, float(values.var())
         if variance * len(values) < _WALK_MIXED:
