@@ -6,6 +6,7 @@ the tensor network, and all others by the multilevel solver.
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -33,10 +34,12 @@ def sample_blocks(
     side: SideCopies | None,
     rng: np.random.Generator,
 ) -> BlockSamples:
+    """A posterior draw of each block, and the signs between the blocks that those give."""
     i, j, y = blocks.inner_edges(data)
     n = len(blocks.copies.block)
     if side is None:
-        spins = _one_draw(PosteriorTask(Ising(ListedCouplings(n, i, j, y)), beta, 1, True), rng)
+        model = Ising(ListedCouplings(n, i, j, y))
+        spins = _one_draw(PosteriorTask(model, beta, words=1, is_rough=True), rng)
     else:
         spins = np.empty(n, np.int8)
         for members in _batches(blocks.copies.block):
@@ -49,10 +52,8 @@ def sample_blocks(
 
 def _one_draw(task: PosteriorTask, rng: np.random.Generator) -> Array:
     if Planar().cost(task.model, task.need) < math.inf:
-        try:
+        with suppress(NotConverged):
             return Planar().draw(task, rng).draws.state(0)
-        except NotConverged:
-            pass
     return Multilevel().draw(task, rng).draws.state(0)
 
 
@@ -61,14 +62,16 @@ def _with_side(
 ) -> PosteriorTask:
     """The posterior of these rising ``copies``, which are the ``members`` of some blocks."""
     terms = [edges]
-    for own in members:
-        u, v = own[np.array(np.triu_indices(len(own), 1))]
+    for block in members:
+        u, v = block[np.array(np.triu_indices(len(block), 1))]
         terms.append((u, v, side.couplings(u, v)))
         checkpoint()
     u, v, w = map(np.concatenate, zip(*terms, strict=True))
-    u, v, count = np.searchsorted(copies, u), np.searchsorted(copies, v), len(edges[0])
+    u, v = np.searchsorted(copies, u), np.searchsorted(copies, v)
+    model = Ising(ListedCouplings(len(copies), u, v, w))
+    count = len(edges[0])  # the lattice's edges come first
     near = ListedCouplings(len(copies), u[:count], v[:count], np.ones(count))
-    return PosteriorTask(Ising(ListedCouplings(len(copies), u, v, w)), 1.0, 1, True, near)
+    return PosteriorTask(model, beta=1.0, words=1, is_rough=True, near=near)
 
 
 def _batches(block: Array) -> Iterator[list[Array]]:

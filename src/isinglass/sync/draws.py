@@ -20,7 +20,7 @@ WORD = 64
 ALL_UP = ~np.uint64(0)
 
 _WEIGHTED_TURNS = 3  # that weigh each site by its mean, and so find the main pattern sooner
-_MOST_TURNS = 12
+_MOST_TURNS = 12  # of aligning the draws and taking their means; without order they never settle
 _SETTLED = 1e-3  # a mean change of the reference that no longer turns a draw over
 _MANY_SITES = 10_000  # among which the weighted reference and its signs turn the same draws over
 
@@ -88,8 +88,8 @@ class Draws:
         for turn in range(_MOST_TURNS):
             self.align_with(reference, mirrors)
             means = self.means()
-            is_weighted = turn < _WEIGHTED_TURNS
-            before, reference = reference, means if is_weighted else signs_of(means).astype(float)
+            before = reference
+            reference = means if turn < _WEIGHTED_TURNS else signs_of(means).astype(float)
             may_stop = turn > _WEIGHTED_TURNS or self.n > _MANY_SITES
             if may_stop and np.abs(reference - before).mean() < _SETTLED:
                 break

@@ -24,7 +24,9 @@ class Level(NamedTuple):
 
 
 def signs_or_coins(values: Array, rng: np.random.Generator) -> Array:
-    return np.where(values == 0, rng.choice([-1, 1], values.shape), np.sign(values)).astype(np.int8)
+    """The signs of the values, with a coin toss for each zero."""
+    coins = rng.choice([-1, 1], values.shape)
+    return np.where(values == 0, coins, np.sign(values)).astype(np.int8)
 
 
 def synchronize_blocks(
@@ -39,18 +41,20 @@ def synchronize_blocks(
         # Every edge of a face votes on the sign between its two blocks of this level.
         votes = np.zeros((len(grid), math.prod(grid)))
         axis = np.argmax(place[:, i] != place[:, j], axis=0)
-        np.add.at(votes, (axis, owner[i]), y * signs[i] * signs[j] * (owner[i] != owner[j]))
+        is_between = owner[i] != owner[j]
+        np.add.at(votes, (axis, owner[i]), y * signs[i] * signs[j] * is_between)
         side = 2 * kappa * (len(levels) + 1) ** 2 + 1
         above = tuple(math.ceil(size / side) for size in grid)
         parent = _numbers(_places(grid) // side, above)
-        own, level = _one_level(grid, signs_or_coins(votes, rng), parent, vote, rng)
-        signs *= own[owner]
+        within_parent, level = _one_level(grid, signs_or_coins(votes, rng), parent, vote, rng)
+        signs *= within_parent[owner]
         place, grid = place // side, above
         levels.append(level)
     return signs, levels
 
 
 def _places(grid: tuple[int, ...]) -> Array:
+    """``[axis, block]``: the coordinates of all blocks."""
     return np.indices(grid).reshape(len(grid), -1)
 
 
@@ -90,10 +94,9 @@ def _quartets(grid: tuple[int, ...], y: Array, parent: Array) -> tuple[Array, Le
     for a, b in itertools.combinations(range(len(grid)), 2):
         corner = np.flatnonzero((place[a] < grid[a] - 1) & (place[b] < grid[b] - 1))
         corner = corner[parent[corner] == parent[corner + strides[a] + strides[b]]]
-        product = (
-            y[a, corner] * y[b, corner + strides[a]] * y[a, corner + strides[b]] * y[b, corner]
-        )
-        bad = corner[product < 0]
+        along_a = y[a, corner] * y[a, corner + strides[b]]
+        along_b = y[b, corner] * y[b, corner + strides[a]]
+        bad = corner[along_a * along_b < 0]
         is_suspect[np.add.outer(bad, [0, strides[a], strides[b], strides[a] + strides[b]])] = True
         quartets += len(corner)
         incoherent += len(bad)

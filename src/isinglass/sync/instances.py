@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.arguments import Array, Seed, generator, real, spin_array
+from ..core.arguments import Array, Seed, count, generator, real, spin_array
 from ..core.errors import InputError
 from ..core.grids import axis_edges, grid_shape
 from .comparisons import Comparisons
@@ -58,9 +58,10 @@ def planted(
     signs = spin_array(np.ravel(truth), int(np.prod(shape)), "truth")
     ends = [axis_edges(shape, axis, periodic) for axis in range(len(shape))]
     ys = [np.where(random.random(u.shape) < p, -1, 1) * signs[u] * signs[v] for u, v in ends]
-    side, signs = None, signs.reshape(shape)
+    signs, side = signs.reshape(shape), None
     if eta:
-        side = SideInformation.simulated(signs, eta, reach, int(random.integers(2**63)))  # type: ignore[arg-type]
+        seed = int(random.integers(2**63))
+        side = SideInformation.simulated(signs, eta, count(reach, "reach"), seed)
     return Comparisons.from_lattice(ys, periodic=periodic, side=side), signs
 
 

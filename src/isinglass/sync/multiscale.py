@@ -80,8 +80,7 @@ class Multiscale(Solver):
             raise InputError("multiscale cannot use known signs or priors; use method='auto'")
         rates = simple_rates(data, p, rng)
         beta = data.beta(rates.p)
-        scale = self.block or (data.side and _scale_with_side(data.side))
-        blocks = Blocks(data.shape, int(scale or _chosen_scale(data, beta, rng)))
+        blocks = Blocks(data.shape, self._scale(data, beta, rng))
         side = SideCopies(blocks, data.side, self.t, rng) if data.side else None
         samples = sample_blocks(blocks, data, beta, side, rng)
         kappa = int(self.kappa)
@@ -97,6 +96,11 @@ class Multiscale(Solver):
         return Synchronization.of(
             problem, estimate, rates, method=self.name, diagnostics=notes, blocks=samples
         )
+
+    def _scale(self, data: Comparisons, beta: float, rng: np.random.Generator) -> int:
+        if self.block:
+            return int(self.block)
+        return _scale_with_side(data.side) if data.side else _chosen_scale(data, beta, rng)
 
 
 def _scale_with_side(side: SideInformation) -> int:
@@ -125,6 +129,7 @@ def _chosen_scale(data: Comparisons, beta: float, rng: np.random.Generator) -> i
 
 
 def _corner(data: Comparisons, side: int) -> Comparisons:
+    """The comparisons within a cube of this side, at the lattice's origin."""
     shape = [min(side, whole) for whole in data.shape or ()]
     ys = []
     for axis, y in enumerate(data.axes()):
@@ -187,7 +192,8 @@ def renormalized(result: Synchronization, truth: ArrayLike) -> Renormalized:
     if result._blocks is None:
         raise InputError("this needs a result of method='multiscale'")
     blocks, spins, between = result._blocks
-    (site, block, joint), (first, second) = blocks.copies, blocks.links
+    site, block, joint = blocks.copies
+    first, second = blocks.links
     products = spins * spin_array(np.ravel(truth), blocks.n, "truth")[site]
     in_core = joint == NO_JOINT
     whole = np.bincount(block, products) / np.bincount(block)

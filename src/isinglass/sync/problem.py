@@ -4,6 +4,7 @@ By Bayes' rule the posterior is an Ising model: each comparison is a coupling of
 likelihood ratio, and each prior a field of half its log odds (Sourlas 1989).
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -71,7 +72,8 @@ class Problem:
 
     def model(self, noise: Noise) -> tuple[Ising, float]:
         """The posterior of the free signs, and the beta at which to take it."""
-        if not (beta := noise.beta) or self.data.side:
+        beta = noise.beta
+        if not beta or self.data.side:  # no common factor can be taken out of the couplings
             couplings = self.data.couplings(noise.couplings(self.verdicts))
             return Ising(couplings, self.h + noise.field).given(self.pinned), 1.0
         base = self._given_known
@@ -82,12 +84,12 @@ class Problem:
 
     @property
     def words(self) -> int:
-        """Of draws that an answer should rest on."""
+        """How many words of 64 draws an answer should rest on."""
         return int(np.clip(_DRAWN_SPINS / WORD / max(self.data.n, 1), _LEAST_WORDS, _MOST_WORDS))
 
     def sample(self, noises: Sequence[Noise], rng: np.random.Generator) -> Sampled:
         """Draws of all signs, shared evenly among the noise models."""
-        words, share = -(-self.words // len(noises)), 1 / len(noises)
+        words, share = math.ceil(self.words / len(noises)), 1 / len(noises)
         tasks = (PosteriorTask(*self.model(noise), words, share=share) for noise in noises)
         found = [self._solve(task, rng) for task in tasks]
         most = max(result.draws.words.shape[1] for result in found)
@@ -127,6 +129,7 @@ class Problem:
 
     @cached_property
     def components(self) -> Array:
+        """Each item's component. Side information links neighbours that have no verdict."""
         ends = self.data if self.data.side else self.verdicts
         return bind(self.data.n, ends.i, ends.j).groups
 

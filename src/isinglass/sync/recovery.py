@@ -4,6 +4,7 @@ The sign of each item's posterior mean is the estimate with the fewest errors to
 the size of that mean gives its confidence.
 """
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -43,13 +44,16 @@ def recover(
     is_noiseless = p == 0 if p is not None else problem.cycles >= _ENOUGH_CYCLES
     if is_noiseless and problem.consistent and not problem.data.side:
         return _without_noise(problem, problem.consistent, p is not None, rng)
-    recovery = _Recovery(problem if p is not None else _without_copies(problem, rng), p, rng)
+    if p is None:
+        problem = _without_copies(problem, rng)
+    recovery = _Recovery(problem, p, rng)
     try:
         recovery.run(may_lean=p is None and not is_symmetric and bool(problem.data.y.any()))
     except NotConverged as refusal:
         with overtime(np.inf):
-            is_final = recovery.is_sampling and isinstance(refusal.result, Sampled)
-            refusal.result = recovery.summary(refusal.result, False) if is_final else None
+            draws = refusal.result
+            is_final = recovery.is_sampling and isinstance(draws, Sampled)
+            refusal.result = recovery.summary(draws, tests_fit=False) if is_final else None
         raise
     return recovery.summary(recovery.sampled, tests_fit=p is None)
 
@@ -80,7 +84,8 @@ def simple_rates(data: Comparisons, p: float | None, rng: np.random.Generator) -
         return Rates.simple(p, 0.0)
     problem = Problem.of(replace(data, side=None))
     found = estimate.simplest(problem, rng)
-    return _rates(problem, found, None if found.p is not None else found.some_draws(problem, rng))
+    draws = found.some_draws(problem, rng) if found.p is None else None
+    return _rates(problem, found, draws)
 
 
 class _Recovery:
@@ -95,6 +100,7 @@ class _Recovery:
         self._exponent = 1.0
 
     def run(self, may_lean: bool) -> None:
+        """``may_lean`` allows for unequal error rates, and for groups of unequal size."""
         rng = self._rng
         if self._p is None:
             self._estimate_simplest()
@@ -106,8 +112,10 @@ class _Recovery:
         # The draws can show a smaller difference between the groups than the verdicts do.
         if may_lean and not leans and selection.signs_lean(problem, self.sampled.draws):
             found = self.estimate._replace(draws=self.sampled.draws)
-            if (richer := estimate.enriched(problem, found, is_given, True, rng)) is not found:
+            richer = estimate.enriched(problem, found, is_given, leans=True, rng=rng)
+            if richer is not found:
                 self._sample(richer)
+        # The final draws may show that the estimate of p was off, which calls for one more fit.
         if (form := self.estimate.form) is not None:
             noise, draws = self.estimate.typical, self.sampled.draws
             shift, stderr = em.rate_error(problem.verdicts, noise, draws)
@@ -154,14 +162,8 @@ def _summary(
         rates = rates._replace(share=(1 + np.tanh(abs(noise.field))) / 2)
     elif draws.n and selection.signs_lean(problem, draws):
         rates = rates._replace(share=(1 + abs(means.mean())) / 2)
-    if (source := problem.verdicts.source) is not None:
-        i, j, _, signs, *_ = problem.verdicts
-        wrong, count = (1 - signs * draws.products(i, j)) / 2, len(problem.data.sources)
-        verdicts = np.bincount(source, minlength=count)
-        errors = (np.bincount(source, wrong, count) + rates.p) / (verdicts + 1)
-        rates = rates._replace(
-            source_error=dict(zip(problem.data.sources, errors.tolist(), strict=True))
-        )
+    if problem.verdicts.source is not None:
+        rates = rates._replace(source_error=_source_errors(problem, draws, rates.p))
     return Synchronization.of(
         problem,
         signs_of(means),
@@ -175,7 +177,19 @@ def _summary(
     )
 
 
+def _source_errors(problem: Problem, draws: Draws, p: float) -> dict[Hashable, float]:
+    """Each source's share of wrong verdicts, as if it had made one more with the mean error."""
+    i, j, _, signs, _, source = problem.verdicts
+    assert source is not None
+    sources = problem.data.sources
+    wrong = (1 - signs * draws.products(i, j)) / 2
+    errors = np.bincount(source, wrong, len(sources)) + p
+    verdicts = np.bincount(source, minlength=len(sources)) + 1
+    return dict(zip(sources, (errors / verdicts).tolist(), strict=True))
+
+
 def _rates(problem: Problem, found: Estimate, draws: Draws | None) -> Rates:
+    """The estimate's own rates if it has any, and otherwise those that the draws give it."""
     if found.p is not None and found.p_stderr is not None:
         return Rates.simple(found.p, found.p_stderr)
     assert draws is not None
@@ -194,7 +208,7 @@ def _without_noise(
     problem: Problem, consistent: Grouping, is_given: bool, rng: np.random.Generator
 ) -> Synchronization:
     """Only the sign of each group that no known sign anchors is left to draw."""
-    groups, flips, size = consistent
+    groups, flips, size = consistent  # with a last item that is +1, to which known signs are tied
     log_odds = 2 * np.bincount(groups[:-1], problem.h * flips[:-1], size)
     log_odds[groups[-1]] = flips[-1] * np.inf
     words = np.empty((size, problem.words), np.uint64)

@@ -28,7 +28,8 @@ def repeats(i: Array, j: Array, y: Array) -> Array:
 def mirror_copies(i: Array, j: Array, y: Array, source: Array | None) -> Array:
     """The rows that only repeat another in the opposite direction; none unless most rows do."""
     present = np.flatnonzero(y)
-    i, j, y, none = i[present], j[present], y[present], present[:0]
+    none = present[:0]
+    i, j, y = i[present], j[present], y[present]
     n = max(i.max(initial=0), j.max(initial=0)) + 1
     without_image = np.abs(np.bincount(i, minlength=n) - np.bincount(j, minlength=n)).sum() / 2
     if not len(y) or without_image > (1 - _MIRRORED) * len(y):  # a lower bound, which is quick
@@ -46,7 +47,9 @@ def mirror_copies(i: Array, j: Array, y: Array, source: Array | None) -> Array:
     lengths = np.diff(starts, append=len(y))
     backward = np.add.reduceat(is_reversed, starts, dtype=np.int64)
     forward = lengths - backward
-    matched, pair = np.minimum(forward, backward), new_pair.cumsum()[starts]
+    matched = np.minimum(forward, backward)
+    pair = new_pair.cumsum()[starts]
+    # A pair with unmatched verdicts in both directions was judged twice.
     contradicts = np.bincount(pair, forward - matched) * np.bincount(pair, backward - matched)
     if 2 * matched.sum() < _MIRRORED * len(y) or contradicts.any():
         return none

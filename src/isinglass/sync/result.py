@@ -114,9 +114,11 @@ class Synchronization(Result):
         blocks: BlockSamples | None = None,
     ) -> Synchronization:
         """From a method's findings. ``trust`` scales each item's correlations with the others."""
-        data, (frames, is_loose) = problem.data, problem.frames(noise)
+        data = problem.data
         shape = data.shape or (data.n,)
-        signs = np.where(is_loose, signs * signs[first_sites(frames)][frames], signs)
+        frames, is_loose = problem.frames(noise)
+        first_signs = signs[first_sites(frames)]
+        signs = np.where(is_loose, signs * first_signs[frames], signs)
         if confidence is not None:
             is_alone = is_loose & (np.bincount(frames)[frames] == 1)
             confidence = np.select([problem.pinned != 0, is_alone], [1.0, 0.5], confidence)
@@ -174,9 +176,8 @@ class Synchronization(Result):
         if self.share != 0.5:
             parts += [f"share={self.share:.3g}"]
         if errors := list((self.source_error or {}).values()):
-            parts += [
-                f"{len(errors)} sources with errors from {min(errors):.3g} to {max(errors):.3g}"
-            ]
+            least, most = min(errors), max(errors)
+            parts += [f"{len(errors)} sources with errors from {least:.3g} to {most:.3g}"]
         if self.confidence is not None and self.signs.size:
             parts += [f"mean confidence={self.confidence.mean():.3f}"]
         if misfit := self.diagnostics.get("misfit"):

@@ -74,14 +74,13 @@ def synchronize(
     if not isinstance(noise, str) or noise not in ("auto", "symmetric"):
         raise InputError(f"noise is {noise!r}; it must be 'auto' or 'symmetric'")
     if p is not None:
-        data.beta(p)
+        data.beta(p)  # refuses a p that is out of range
         p = float(p)
     solvers, rng = _solvers(options["method"], data), random_of(options)
     fields = data.per_item(prior_log_odds, "prior_log_odds") / 2
-    problem = Problem(data.counted_once, data.pinned(known), fields)
+    problem = Problem(data.counted_once, data.pinned(known), fields, solvers)
     if isinstance(solvers[0], Multiscale | Matching):
         return solvers[0].synchronize(problem, p, rng)
-    problem = Problem(problem.data, problem.pinned, fields, solvers)
     return recover(problem, p, noise == "symmetric", rng)
 
 
