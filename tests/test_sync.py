@@ -234,6 +234,20 @@ class TestMultiscale:
         noise = pair_noise(1, *np.triu_indices(300, 1))
         assert abs(noise.mean()) < 0.02 and abs(noise.std() - 1) < 0.02
 
+    @pytest.mark.parametrize(
+        ("u", "v", "message"),
+        [
+            ([0, 1], [9, 2], "v holds 9; .* 0 to 8"),
+            ([-1, 1], [1, 2], "u holds -1"),
+            ([0.5, 1], [1, 2], "u holds 0.5"),
+            ([0, 1], [1, 2, 3], "one length"),
+            ([0, 1], [1, 0], "each pair once"),
+        ],
+    )
+    def test_side_information_names_pairs_of_the_lattice(self, u, v, message):
+        with pytest.raises(ig.InputError, match=message):
+            sync.SideInformation.stored((3, 3), 2.0, 2, u, v, [0.7, 0.1])
+
     def test_block_samples_are_as_frustrated_as_the_truth(self):
         data, _ = planted((144, 144), 0.08, rng=0)
         samples = sample_blocks(

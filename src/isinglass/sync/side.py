@@ -70,7 +70,7 @@ class SideInformation:
         v: ArrayLike,
         values: ArrayLike,
     ) -> Self:
-        """Measured values. Pairs that are left out tell nothing.
+        """Measured values. Pairs that are left out, or are out of reach, tell nothing.
 
         Parameters
         ----------
@@ -82,7 +82,7 @@ class SideInformation:
         Raises
         ------
         InputError
-            If the lengths differ, or a pair comes twice.
+            If the lengths differ, a site is not in the lattice, or a pair comes twice.
 
         Examples
         --------
@@ -90,9 +90,12 @@ class SideInformation:
         0.5
         """
         n, numbers = math.prod(grid_shape(shape)), real_array(values, "values")
-        keys = np.minimum(u, v).astype(np.int64) * n + np.maximum(u, v)
-        if keys.shape != numbers.shape or len(np.unique(keys)) != len(keys):
-            raise InputError("u, v and values must have one length, and list each pair once")
+        first, second = _site_numbers(u, n, "u"), _site_numbers(v, n, "v")
+        if numbers.ndim != 1 or not first.shape == second.shape == numbers.shape:
+            raise InputError("u, v and values must be vectors of one length")
+        keys = np.minimum(first, second) * n + np.maximum(first, second)
+        if len(np.unique(keys)) != len(keys):
+            raise InputError("u and v must list each pair once")
         order = np.argsort(keys)
         # A last key, above all others, gives every search a place to end.
         table = np.append(keys[order], n * n), np.append(numbers[order], np.nan)
@@ -146,6 +149,16 @@ class SideInformation:
                 checkpoint()
         i, j, values = map(np.concatenate, zip(*columns, strict=True))
         return i, j, values
+
+
+def _site_numbers(sites: ArrayLike, n: int, name: str) -> Array:
+    numbers = real_array(sites, name)
+    is_wrong = (numbers < 0) | (numbers >= n) | (numbers != np.rint(numbers))
+    if is_wrong.any():
+        raise InputError(
+            f"{name} holds {numbers[is_wrong][0]:.15g}; the sites are numbered from 0 to {n - 1}"
+        )
+    return numbers.astype(np.int64)
 
 
 def _with_room(sites: Array, shift: Array) -> Array:
