@@ -175,6 +175,13 @@ def test_known_signs_priors_and_side_information_are_used():
     assert scores[0] < 0.2 < 0.8 < scores[1]
 
 
+def test_a_truth_that_is_transposed_or_binary_is_refused():
+    with pytest.raises(ig.InputError, match=r"shape \(6, 4\)"):
+        planted((4, 6), 0.1, truth=np.ones((6, 4)))
+    with pytest.raises(ig.InputError, match="0/1"):
+        score([1, 0, 1], [1, 0, 1])
+
+
 def test_workers_change_nothing():
     data = planted((100, 100), 0.09, rng=0)[0]
     one, two = (ig.synchronize(data, workers=k, rng=0) for k in (1, 2))

@@ -35,7 +35,7 @@ def planted(
     periodic : bool
         Whether the lattice wraps round.
     truth : array, optional
-        The hidden signs; random by default.
+        The hidden signs, in the lattice's shape or as a vector; random by default.
     eta, reach : optional
         The strength and range of the paper's side information. `Multiscale` uses a reach of up to
         twice its block.
@@ -55,6 +55,8 @@ def planted(
         raise InputError(f"p is {p}; it must lie from 0 to 0.5")
     if truth is None:
         truth = random.choice(np.array([-1, 1], np.int8), shape)
+    if np.ndim(truth) > 1 and np.shape(truth) != shape:
+        raise InputError(f"the truth has shape {np.shape(truth)} and the lattice {shape}")
     signs = spin_array(np.ravel(truth), int(np.prod(shape)), "truth")
     ends = [axis_edges(shape, axis, periodic) for axis in range(len(shape))]
     ys = [np.where(random.random(u.shape) < p, -1, 1) * signs[u] * signs[v] for u, v in ends]
@@ -85,4 +87,6 @@ def score(signs: ArrayLike, truth: ArrayLike) -> float:
     """
     if np.shape(signs) != np.shape(truth):
         raise InputError(f"the signs have shape {np.shape(signs)} and the truth {np.shape(truth)}")
-    return float(np.mean(np.multiply(signs, truth, dtype=float)) ** 2)
+    hidden = spin_array(np.ravel(truth), np.size(truth), "truth")
+    products = np.multiply(np.ravel(signs), hidden, dtype=float)
+    return float(products.mean() ** 2)
