@@ -135,6 +135,11 @@ class TestMixing:
             distances < mixing.annealing_bound(self.model, 0.8, [1, 30, 300])
         ).all()
 
+    @pytest.mark.parametrize("function", [mixing.annealing_distance, mixing.annealing_bound])
+    def test_a_negative_beta_is_refused(self, function):
+        with pytest.raises(ig.InputError, match="beta"):
+            function(self.model, -1.0, 5)
+
     def test_autocorrelation_of_a_pair(self):
         found = mixing.autocorrelation_time(
             ig.Ising(np.kron(np.eye(40), [[0, 1], [1, 0]])), 1.0, rng=0

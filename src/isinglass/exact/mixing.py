@@ -289,7 +289,8 @@ def annealing_bound(model: Ising, beta: float, updates: ArrayLike) -> Array:
     >>> bool(ig.mixing.annealing_distance(model, 0.5, updates=20) < bound)
     True
     """
-    betas, bound = stage_betas(model.n, beta), np.zeros(np.shape(updates))
+    betas = stage_betas(model.n, real(beta, "beta", least=0))
+    bound = np.zeros(np.shape(updates))
     for before, stage in pairwise(betas):
         warmness = (gibbs_law(model, before) / gibbs_law(model, stage)).max()
         decay = np.exp(-np.multiply(updates, spectral_gap(model, stage)))
