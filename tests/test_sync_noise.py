@@ -31,6 +31,15 @@ def test_the_simple_model_is_kept():
     assert found.p == pytest.approx(0.15, abs=3 * found.p_stderr)
 
 
+@pytest.mark.parametrize("scale", [2.0**600, 2.0**-600])
+def test_the_units_of_the_verdicts_do_not_matter(scale):
+    data = case_of(2100, 5, 0.08).data
+    scaled = ig.Comparisons.from_edges(data.i, data.j, scale * data.y)
+    found, expected = (ig.synchronize(each, rng=0) for each in (scaled, data))
+    assert found.p_stderr == expected.p_stderr > 0
+    assert (found.confidence == expected.confidence).all()
+
+
 def test_two_error_rates():
     case = case_of(2100, 12, 0.55, 0.02)
     found = solved_as_if_told(case)

@@ -33,6 +33,7 @@ _LARGEST_COUPLING = 1e280  # beta times a size; it leaves room for sums
 _SMALL_SIZES = 0.01  # the share of the comparisons that may be less than certain when p is 0
 _MOST_SIZES = 4096  # that are kept apart; more would change a sum over them by less than 1e-6
 _ROOT_PRECISION = 1e-18  # of the bracket; a double's own precision then decides
+_HARMLESS_BITS = 32  # by which sizes may be above or below 1; their squares still fit a single
 
 
 class Sizes(NamedTuple):
@@ -212,6 +213,13 @@ class Comparisons(Labelled):
     def counted_once(self) -> Self:
         """The same data; but if they list every verdict in both directions, one is made missing."""
         return self.without(self._copies) if len(self._copies) else self
+
+    def rescaled(self) -> Self:
+        """The same data, in units whose squares neither overflow nor vanish. Only ratios count."""
+        _, exponent = math.frexp(np.abs(self.y).max(initial=0))
+        if abs(exponent) <= _HARMLESS_BITS:
+            return self
+        return replace(self, y=frozen(np.ldexp(self.y, 1 - exponent)))
 
     def without(self, rows: Array) -> Self:
         """The same items, with these comparisons missing."""

@@ -73,6 +73,7 @@ def synchronize(
         )
     if not isinstance(noise, str) or noise not in ("auto", "symmetric"):
         raise InputError(f"noise is {noise!r}; it must be 'auto' or 'symmetric'")
+    data = data.rescaled()
     if p is not None:
         data.beta(p)  # refuses a p that is out of range
         p = float(p)
