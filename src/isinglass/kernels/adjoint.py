@@ -9,7 +9,18 @@ contraction has dropped.
 
 from typing import NamedTuple
 
-from .boundary import LANES, Boundary, Scratch, Splits, Tape, multiply, padded, spread, turn
+from .boundary import (
+    LANES,
+    Boundary,
+    Scratch,
+    Splits,
+    Tape,
+    multiply,
+    padded,
+    spread,
+    sum_middle,
+    turn,
+)
 from .frontier import GROW, MOVE, SUM, towards_head
 from .jit import inline, kernel
 from .types import Index, Integers, Reals, Records
@@ -124,19 +135,6 @@ def _undo_split(
 
 
 @inline
-def _undo_growth(centre: Reals, scratch: Scratch, behind: Index, ahead: Index) -> None:
-    half = padded(ahead)
-    for spin in range(2):
-        for start in range(0, half, LANES):
-            if_down = load(scratch.gate[2 * spin], start, LANES)
-            if_up = load(scratch.gate[2 * spin + 1], start, LANES)
-            for row in range(behind):
-                window = scratch.window[spin * behind + row]
-                values = load(window, start, LANES) * if_down
-                store(centre[spin, row], start, values + load(window, half + start, LANES) * if_up)
-
-
-@inline
 def _undo_product(
     centre: Reals, tensor: Reals, taken: Reals, shape: Integers, window: Reals
 ) -> None:
@@ -195,9 +193,8 @@ def differentiate(
             spread(gates[number], scratch.gate, ahead)
         if step.kind == SUM:
             multiply(tape.tensors[entry], scratch.window, behind, inner, ahead)
-            size, middle, from_behind, from_ahead, across = _undo_sum(
-                centre, scratch, behind, ahead
-            )
+            sums = _undo_sum(centre, scratch, behind, ahead)
+            size, middle, from_behind, from_ahead, across = sums
             moments.means[step.middle] = middle / size
             moments.products[step.from_behind] = from_behind / size
             moments.products[step.from_ahead] = from_ahead / size
@@ -207,8 +204,8 @@ def differentiate(
             made, pivots, shape = splits.tensors[split], splits.pivots[split], splits.ranks[split]
             product = _undo_split(centre, left, made, pivots, shape, scratch)
             moments.products[step.from_ahead] = product
-        if step.kind == GROW:
-            _undo_growth(centre, scratch, behind, ahead)
+        if step.kind == GROW:  # the adjoint of adding a spin is summing it out
+            sum_middle(centre, scratch, behind, ahead)
         else:
             taken = tensors[step.slot_ahead + towards_head(1 - step.side)]
             _undo_product(centre, taken, tape.tensors[entry], tape.ranks[entry], scratch.window)

@@ -165,8 +165,8 @@ def _grow(centre: Reals, scratch: Scratch, behind: Index, ahead: Index) -> None:
 
 
 @inline
-def _sum_out(centre: Reals, scratch: Scratch, behind: Index, ahead: Index) -> bool:
-    """Sum the window over its middle spin, into a centre of size 1. Returns false if it is 0."""
+def sum_middle(centre: Reals, scratch: Scratch, behind: Index, ahead: Index) -> float:
+    """Sum the window times the gate over the middle spin. Returns the sum of the entries' sizes."""
     half, sizes = padded(ahead), full(LANES, 0.0)
     for spin in range(2):
         for start in range(0, half, LANES):
@@ -178,10 +178,16 @@ def _sum_out(centre: Reals, scratch: Scratch, behind: Index, ahead: Index) -> bo
                 values += load(window, half + start, LANES) * if_up
                 store(centre[spin, row], start, values)
                 sizes += view(view(values, np.int64) & ~_SIGN, np.float64)
-    size = total(sizes)
+    return total(sizes)
+
+
+@inline
+def _sum_out(centre: Reals, scratch: Scratch, behind: Index, ahead: Index) -> bool:
+    """Sum out the middle spin, into a centre of size 1. Returns false if it is 0."""
+    size = sum_middle(centre, scratch, behind, ahead)
     for spin in range(2):
         for row in range(behind):
-            for start in range(0, half, LANES):
+            for start in range(0, padded(ahead), LANES):
                 store(centre[spin, row], start, load(centre[spin, row], start, LANES) * (1 / size))
     return size > _NEGLIGIBLE
 
@@ -239,11 +245,8 @@ def _split(scratch: Scratch, tensor: Reals, centre: Reals, behind: Index, ahead:
             bits = view(load(window[i], start, LANES), np.int64) & load(is_open, start, LANES)
             store(row, start, view(bits, np.float64))
             spin = start >= half
-            store(
-                centre[int(spin), rank],
-                start - spin * half,
-                view(bits, np.float64) * (norm * scale),
-            )
+            weighed = view(bits, np.float64) * (norm * scale)
+            store(centre[int(spin), rank], start - spin * half, weighed)
         for start in range(0, 2 * behind, LANES):
             store(tensor[rank], start, load(column, start, LANES) * (1 / norm))
         is_open[j], pivots[rank, 0], pivots[rank, 1] = 0, i, j
