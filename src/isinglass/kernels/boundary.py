@@ -255,15 +255,16 @@ def _split(scratch: Scratch, tensor: Reals, centre: Reals, behind: Index, ahead:
 
 @inline
 def _keep_split(
-    splits: Splits, split: Index, centre: Reals, tensor: Reals, scratch: Scratch
+    splits: Splits, split: Index, centre: Reals, tensor: Reals, pivots: Integers
 ) -> None:
-    kept, (behind, ahead, rank) = splits.tensors[split], splits.ranks[split]
+    kept, shape = splits.tensors[split], splits.ranks[split]
+    behind, ahead, rank = shape[0], shape[1], shape[2]
     _copy(centre[0], kept[0], rank, ahead)
     _copy(centre[1], kept[1], rank, ahead)
     _copy(tensor, kept[2], rank, behind)
-    for term in range(rank):
-        for axis in range(2):
-            splits.pivots[split, term, axis] = scratch.pivots[term, axis]
+    for term in range(np.uint64(rank)):
+        splits.pivots[split, term, 0] = pivots[term, 0]
+        splits.pivots[split, term, 1] = pivots[term, 1]
 
 
 @kernel
@@ -277,7 +278,7 @@ def contract(
 ) -> bool:
     """Take these steps, after one with this ``side`` behind. Returns false if all underflows."""
     (tensors, ranks, centre), (tape, splits) = boundary, records
-    entry = split = 0
+    entry = split = np.int64(0)  # for a literal 0, Numba would compile the helpers twice
     for number in range(len(steps)):
         step = steps[number]
         taken = step.slot_ahead + towards_head(1 - step.side)
@@ -307,7 +308,7 @@ def contract(
             if split < len(splits.ranks):
                 shape = splits.ranks[split]
                 shape[0], shape[1], shape[2] = behind, ahead, ranks[left]
-                _keep_split(splits, split, centre, tensors[left], scratch)
+                _keep_split(splits, split, centre, tensors[left], scratch.pivots)
                 split += 1
         if not has_weight:
             return False

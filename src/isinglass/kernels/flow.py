@@ -126,7 +126,8 @@ def _make_orphan(trees: Trees, site: Index) -> None:
 @kernel
 def plant(network: Network, trees: Trees) -> None:
     """Make a root of each site that has supply or demand."""
-    trees.counters[:] = 0
+    for counter in range(COUNTERS):  # a slice would take several times as long to compile
+        trees.counters[counter] = 0
     for site in range(np.uint64(len(trees.side))):
         trees.side[site] = np.sign(network.supply[site])
         trees.parent[site], trees.depth[site], trees.stamp[site] = _ROOT, 1, 0

@@ -162,7 +162,8 @@ def plan(drawing: Drawing, frontier: Frontier, starts: Integers, steps: Records)
     of the rim are on the first frontier. Returns the number of steps, or NONE if they lack room.
     """
     place, edges_left, outermost, born, _, _, head, _, pockets = frontier
-    side, this_pass, passes = LEFT, 0, 0
+    side = np.int64(LEFT)  # for a literal, Numba would compile the helpers twice
+    this_pass = passes = 0
     count = started = depth = arc = 0
     while count < len(steps):
         first, second = head[side], head[1 - side]
@@ -174,8 +175,8 @@ def plan(drawing: Drawing, frontier: Frontier, starts: Integers, steps: Records)
         elif first == NONE and second == NONE:
             if started == len(starts):
                 return count
-            kind, fresh, arc, side = GROW, starts[started, 0], starts[started, 1], LEFT
-            behind = side
+            kind, fresh, arc = GROW, starts[started, 0], starts[started, 1]
+            behind = side = np.int64(LEFT)
             started += 1
         elif arc and place[_next_neighbour(drawing, frontier, first, 1 - side)] == _FRESH:
             kind, fresh, arc = GROW, _reach(drawing, frontier, first, 1 - side), arc - 1
