@@ -44,17 +44,23 @@ def edges_with_fields(model: Ising) -> tuple[Array, Array, Array]:
 
 
 def reduced(model: Ising) -> Reduction:
-    n, (i, j, w) = model.n, edges_with_fields(model)
+    """Remove spins by these rules, until none applies."""
+    n = model.n
+    i, j, w = edges_with_fields(model)
     graph = links.empty_links(n + 1, len(w))
     links.insert_all(graph, i, j, w)
-    ring, visits = np.arange(n + 1, dtype=np.int32), np.zeros(n + 1, np.int32)
-    queue = reduction.Queue(ring, np.ones(n + 1, bool), visits, np.array([0, n, 0]))
+    queue = reduction.Queue(
+        ring=np.arange(n + 1, dtype=np.int32),
+        is_waiting=np.ones(n + 1, bool),
+        visits=np.zeros(n + 1, np.int32),
+        cursor=np.array([0, n, 0]),  # all but the further spin have entered
+    )
     sites, leaders = np.empty(n + 1, np.int32), np.zeros((n + 1, 3), np.int32)
     removals = reduction.Removals(sites, leaders, np.zeros((n + 1, 3)))
-    while queue.cursor[0] < queue.cursor[1]:
+    while queue.cursor[reduction.LEFT] < queue.cursor[reduction.ENTERED]:
         reduction.reduce(graph, queue, removals, _EDGES_AT_ONCE)
         checkpoint()
-    made = slice(queue.cursor[2])
+    made = slice(queue.cursor[reduction.REMOVED])
     removals = reduction.Removals(sites[made], leaders[made], removals.weights[made])
     is_kept = np.ones(n, bool)
     is_kept[removals.sites] = False

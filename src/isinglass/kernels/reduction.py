@@ -14,6 +14,9 @@ from .types import Flags, Index, Integers, Reals
 _HUB_DEGREE, _HUB_VISITS = 32, 8  # a hub is not looked at anew after each change beside it
 
 
+LEFT, ENTERED, REMOVED = range(3)  # the counts in a queue's cursor
+
+
 class Removals(NamedTuple):
     """In order of removal: each of ``sites`` takes the sign of ``weights`` · its ``leaders``."""
 
@@ -36,8 +39,8 @@ def _wake(links: Links, queue: Queue, site: Index) -> None:
     is_due = links.degree[site] <= _HUB_DEGREE or queue.visits[site] < _HUB_VISITS
     if is_due and not queue.is_waiting[site]:
         queue.is_waiting[site] = True
-        queue.ring[queue.cursor[1] % len(queue.ring)] = site
-        queue.cursor[1] += 1
+        queue.ring[queue.cursor[ENTERED] % len(queue.ring)] = site
+        queue.cursor[ENTERED] += 1
 
 
 @inline
@@ -92,12 +95,12 @@ def _star_to_triangle(
 def reduce(links: Links, queue: Queue, removals: Removals, budget: int) -> None:
     """Remove sites until the queue is empty, or about ``budget`` edges have been looked at."""
     cursor = queue.cursor
-    while cursor[0] < cursor[1] and budget > 0:
-        site = queue.ring[cursor[0] % len(queue.ring)]
-        cursor[0] += 1
+    while cursor[LEFT] < cursor[ENTERED] and budget > 0:
+        site = queue.ring[cursor[LEFT] % len(queue.ring)]
+        cursor[LEFT] += 1
         queue.visits[site] += 1
         budget -= links.degree[site] + 1
-        leaders, weights = removals.leaders[cursor[2]], removals.weights[cursor[2]]
+        leaders, weights = removals.leaders[cursor[REMOVED]], removals.weights[cursor[REMOVED]]
         half = _dominant_edge(links, site)
         if half != END:
             _contract(links, queue, site, half, leaders, weights)
@@ -106,8 +109,8 @@ def reduce(links: Links, queue: Queue, removals: Removals, budget: int) -> None:
         elif links.degree[site]:
             queue.is_waiting[site] = False
             continue
-        removals.sites[cursor[2]] = site
-        cursor[2] += 1
+        removals.sites[cursor[REMOVED]] = site
+        cursor[REMOVED] += 1
 
 
 @kernel
