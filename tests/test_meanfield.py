@@ -9,19 +9,24 @@ from isinglass import meanfield, mixing
 SK = ig.models.sk(400, h=np.random.default_rng(0).normal(0, 0.5, 400), rng=1)
 
 
+@pytest.fixture(scope="module")
+def by_monte_carlo():
+    """The means at beta = 0.6 and at 0.7, and log Z at 0.6."""
+    means = [ig.marginals(SK, beta, rng=0).mean for beta in (0.6, 0.7)]
+    return *means, ig.log_partition(SK, 0.6, rng=0).value
+
+
 @pytest.mark.parametrize("method", ["amp", "tap", "bp"])
-def test_sk_against_monte_carlo(method):
-    found, scaled = ig.marginals(SK, 0.6, method=method), ig.Ising(1e6 * SK.J, 1e6 * SK.h)
-    for beta, is_near in (0.6, True), (0.7, False):
-        assert (
-            np.sqrt(np.mean((found.mean - ig.marginals(SK, beta, rng=0).mean) ** 2)) < 0.02
-        ) == is_near
-    np.testing.assert_allclose(
-        ig.marginals(scaled, 0.6e-6, method=method).mean, found.mean, atol=1e-9
-    )
+def test_sk_against_monte_carlo(method, by_monte_carlo):
+    means, colder_means, counted = by_monte_carlo
+    found = ig.marginals(SK, 0.6, method=method)
+    near, far = (np.sqrt(np.mean((found.mean - each) ** 2)) for each in (means, colder_means))
+    assert near < 0.02 < far
+    scaled = ig.marginals(ig.Ising(1e6 * SK.J, 1e6 * SK.h), 0.6e-6, method=method)
+    np.testing.assert_allclose(scaled.mean, found.mean, atol=1e-9)
     value = ig.log_partition(SK, 0.6, method=method)
     assert found.stderr is value.stderr is None
-    assert abs(value.value - ig.log_partition(SK, 0.6, rng=0).value) < 0.3
+    assert abs(value.value - counted) < 0.3
 
 
 @given(st.integers(2, 11), st.integers(0, 99), st.sampled_from([0.3, 3, 500]))
