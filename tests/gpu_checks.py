@@ -16,6 +16,7 @@ from isinglass.chains import card, gpu, gpu_layout, layout
 
 SIMULATED = bool(numba.config.ENABLE_CUDASIM)
 CHAINS, ROUNDS, OFF = (64, 60, 1.3) if SIMULATED else (2**16, 4, 1.05)
+APART = 1 if SIMULATED else 20  # sweeps between two draws
 if SIMULATED:
     sys.setswitchinterval(1e-5)  # its barriers spin
     if hasattr(os, "sched_setaffinity"):  # and its threads take turns far faster on one core
@@ -48,11 +49,11 @@ def plus_minus():
     return ig.Ising.from_edges(i, j, [1.0, -1, 1, -1, 1, 1])
 
 
-def assert_sweeps_reach_the_law(model, metropolis, rounds=ROUNDS):
+def assert_sweeps_reach_the_law(model, metropolis, apart=APART):
     chains, drawn = ig.Chains(model, CHAINS, rng=0, device="cuda", metropolis=metropolis), []
     chains.sweep(0.5, 4 if SIMULATED else 40)
-    for _ in range(rounds):
-        chains.sweep(0.5, 2 if SIMULATED else 20)
+    for _ in range(ROUNDS):
+        chains.sweep(0.5, apart)
         drawn.append(chains.spins)
     assert_law(np.vstack(drawn), model, 0.5, OFF)
     np.testing.assert_allclose(chains.anneal([0.5, 0.7])[-1], chains.energies, atol=1e-5)
@@ -64,7 +65,7 @@ def test_law_and_energies(kernel):
 
 @pytest.mark.parametrize("metropolis", [False, True])
 def test_law_and_energies_of_the_packed_kernel(launched, metropolis):
-    assert_sweeps_reach_the_law(plus_minus(), metropolis)
+    assert_sweeps_reach_the_law(plus_minus(), metropolis, apart=2 * APART)
     assert launched == {"cuda_packed"}
 
 
