@@ -27,8 +27,8 @@ def test_its_samples_follow_the_law():
 @pytest.mark.parametrize("exponent, is_taken", [(649, True), (720, False), (1e6, False)])
 def test_auto_takes_it_only_while_the_weights_fit_a_double(exponent, is_taken):
     """All of a magnet's terms can be satisfied at once, so its weights reach the bound."""
-    magnet = ig.Ising(1 - np.eye(20), h=0.01)
-    beta = exponent / -magnet.energy(np.ones(20))
+    magnet = ig.Ising(1 - np.eye(18), h=0.01)
+    beta = exponent / -magnet.energy(np.ones(18))
     found = ig.log_partition(magnet, beta)
     assert (found.diagnostics["solver"] == METHOD) == is_taken
     plain = ig.log_partition(magnet, beta, method="enumeration")
