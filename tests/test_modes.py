@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from laws import assert_law, law, log_z, p_value, random_model, states
+from scipy.linalg import block_diag
 from scipy.special import logsumexp
 
 import isinglass as ig
@@ -56,6 +57,15 @@ def test_a_mode_is_found_beside_others_that_leave_no_value_rare():
     assert abs(found.value - case.log_z) < 4 * found.stderr
 
 
+@pytest.mark.parametrize("method", ["population", "monte-carlo"])
+def test_a_mode_that_a_few_runs_stray_into_gets_its_whole_weight(method):
+    """It has 14% of the probability, and small populations give it 2%."""
+    rng = np.random.default_rng([10002, sum(b"bid_in_glass")])
+    case = traps.disguised(traps.bid_in_glass(rng), rng)
+    found = ig.log_partition(case.model, method=method, rng=rng)
+    assert abs(found.value - case.log_z) < 3 * found.stderr
+
+
 def test_without_the_audit_the_same_call_is_wrong(monkeypatch):
     monkeypatch.setattr(AuditedRounds, "audited", lambda self, plan, review: review)
     found = ig.marginals(RIVALS.model, **OPTIONS)
@@ -95,6 +105,18 @@ def test_a_planted_state_that_no_search_finds_is_not_left_out(monkeypatch):
     assert found.values[0] == pytest.approx(-np.log(2), abs=0.3)  # it has a mirror image
 
 
+def test_frozen_spins_beside_a_liquid_hide_neither_it_nor_a_mirror_image(monkeypatch):
+    monkeypatch.setattr("isinglass.montecarlo.modes.attempt._LONG_SEARCH", 1e7)
+    (liquid, planted), beta = least_squares(200, 150, 0), 6.0
+    J = block_diag(liquid.J, 0.1 * ig.models.sk(150, rng=0).J)
+    J[0, 200] = J[200, 0] = 0.001
+    model, row = ig.Ising(J, np.repeat([0, 2], [200, 150])), np.append(planted, np.ones(150))
+    with pytest.raises(ig.NotConverged, match="planted solution"):
+        ig.log_partition(model, beta, tol=0.2, rng=0)
+    found = ig.log_probability(model, [row], beta=beta, tol=0.2, rng=0)
+    assert found.values[0] == pytest.approx(-np.log(2), abs=0.3)
+
+
 def test_the_same_liquid_is_answered_where_it_outweighs_that_state():
     (model, planted), beta = least_squares(200, 150, 0), 4.0
     found = ig.log_partition(model, beta, tol=0.2, rng=0)
@@ -115,7 +137,7 @@ def test_the_lowest_state_must_be_sampled_as_often_as_log_z_says(kept):
         resolution=0.01,
         is_stuck=False,
     )
-    missed = Audit(model, claim, 1e6, rng).missed_modes(np.zeros((0, 16), np.int8), [])
+    missed = Audit(model, claim, np.zeros((0, 16), np.int8), 1e6, rng).missed_modes([])
     assert bool(missed) == (kept < 1)
 
 

@@ -12,7 +12,7 @@ from ..core.solver import Attempt
 from ..core.task import Need, R, Task
 from ..search.rounds import SearchSolver
 from .modes.attempt import AuditedRounds
-from .rounds import Rounds, RoundsSolver
+from .rounds import RoundsSolver
 from .runs import Plan, Record
 
 LANES = 64  # chains in one word of spins
@@ -33,7 +33,7 @@ class ChainMethod(RoundsSolver, SearchSolver):
             return SearchSolver.start(self, task, rng)
         return self.rounds(task, rng)
 
-    def rounds(self, task: Task[R], rng: np.random.Generator) -> Rounds[R]:
+    def rounds(self, task: Task[R], rng: np.random.Generator) -> AuditedRounds[R]:
         return AuditedRounds(self, task, rng)
 
 

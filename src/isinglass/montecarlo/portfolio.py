@@ -9,8 +9,8 @@ from ..core.execution import OutOfTime
 from ..core.solver import Attempt, Outlook, Solver
 from ..core.task import R, Task
 from .annealing import Annealing
+from .modes.attempt import AuditedRounds
 from .population import Population
-from .rounds import Rounds
 from .runs import StatisticalTask
 from .tempering import Tempering
 
@@ -51,10 +51,11 @@ class _Portfolio(Attempt[R]):
         is_finished = self._current.step()
         self.best = self._current.best if is_finished else self._closest().best
         if self._current.rounds and not self._current.on_track:
-            self._current = self._furthest_behind()
+            previous, self._current = self._current, self._furthest_behind()
+            self._current.learn_from(previous)
         return is_finished
 
-    def _furthest_behind(self) -> Rounds[R]:
+    def _furthest_behind(self) -> AuditedRounds[R]:
         """The method with least of its share. Tempering waits for the populations' trial."""
         annealing, population, _ = self._members
         ready = self._members if population.rounds >= _TRIAL_ROUNDS else [annealing, population]
@@ -65,7 +66,7 @@ class _Portfolio(Attempt[R]):
         tested = [member for member in self._members[1:] if member.rounds >= _TRIAL_ROUNDS]
         return all(member.is_hopeless() for member in on_track or tested or self._members)
 
-    def _closest(self) -> Rounds[R]:
+    def _closest(self) -> AuditedRounds[R]:
         return min(self._members, key=lambda member: (member.shortfall, -member.spent))
 
     def outlook(self) -> Outlook:

@@ -57,6 +57,7 @@ class Rounds(Attempt[R]):
         self.spent = 0.0
         self.on_track = False
         self.shortfall = np.inf  # of the last round, if that passed its checks
+        self.last_round: tuple[Plan[Any], Review[Any]] | None = None
         self._plan: Plan[Any] | None = None
         self._runs: Runs[Any] | None = None
         self._batches: list[int] = []
@@ -91,12 +92,13 @@ class Rounds(Attempt[R]):
         model = self.task.model
         if self._plan is None:
             require_precision(model, self.task.need)
-            self._adopt(self.solver.plan(model, self.task.need))
+            self._adopt(self.first_plan())
             return False
         plan, start = self._plan, clock()
         runs, cost = self._make_runs(plan)
         self._pace = (clock() - start) / cost
         review = self.audited(plan, plan.review(model, runs, self.rng))
+        self.last_round = plan, review
         result, shortfall = self.task.estimate(review.runs, self.rng)
         diagnostics = {"runs": len(runs), "rounds": self.rounds} | review.diagnostics
         self.best = replace(result, method=self.solver.name, diagnostics=diagnostics)
@@ -106,7 +108,7 @@ class Rounds(Attempt[R]):
             return True
         self._flaw = review.flaw or f"the variance is {shortfall:.3g} times too large"
         if self.shortfall > _MOST_TOP_UP:
-            self._adopt(self.revised(plan, runs, shortfall))
+            self._adopt(self.revised(plan, review, runs, shortfall))
         else:
             more = len(runs) * max(_TOP_UP_MARGIN * shortfall - 1, _LEAST_TOP_UP)
             self._batches = plan.batches(model, int(more))
@@ -114,11 +116,17 @@ class Rounds(Attempt[R]):
         self._growth = max(1.0, needed / self.round_cost)
         return False
 
+    def first_plan(self) -> Plan[Any]:
+        return self.solver.plan(self.task.model, self.task.need)
+
     def audited(self, plan: Plan[Any], review: Review[Any]) -> Review[Any]:
         """The verdict after any checks beyond the plan's own."""
         return review
 
-    def revised(self, plan: Plan[Any], runs: Runs[Any], shortfall: float) -> Plan[Any]:
+    def revised(
+        self, plan: Plan[Any], review: Review[Any], runs: Runs[Any], shortfall: float
+    ) -> Plan[Any]:
+        """``runs`` are as the plan made them, before the review changed any weights."""
         return plan.revised(self.task.model, runs, shortfall)
 
     def _adopt(self, plan: Plan[Any]) -> None:

@@ -1,12 +1,12 @@
 """Rounds of runs that count only once they pass the audit, and that weigh the modes it finds."""
 
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ...chains import rows
-from ...chains.dynamics import mixes_by_clusters
 from ...core.arguments import Array
 from ...core.errors import NotConverged
 from ...core.task import R, Task
@@ -15,8 +15,8 @@ from ..runs import Plan, Review, Runs, WeightedStates
 from .audit import DEFAULT_GAP, Audit, Weighed
 from .claim import Claim, Missed, Remedy
 from .design import weighing_plan
-from .odds import may_have_sharp_modes
 from .survey import CONTROLS
+from .timetable import Timetable
 from .weighing import WeighingPlan
 
 _BUDGET_SHARE = 0.03  # of the runs' cost, for the search for ground states and for other starts
@@ -24,86 +24,90 @@ _LEAST_BUDGET = 2e6
 _LONG_SEARCH = 1e9  # about a second, before a refusal
 _RESOLVED_STATES = 1.5  # a mode that this many of the states wanted would fall in must be there
 _RESOLVED_ERRORS = 1.5  # and so must one that would move log Z by this many standard errors
-_SLOW = 2e8  # the cost from which runs that still fail their checks count as stuck
-_STUCK_SPACING = 4  # growth in the cost between two audits of runs that are stuck
-_MIXING_SPACING = 16  # and between two of chains that mix, where only the budget changes
 _BETA_STRIDE = 4  # every fourth beta is audited, and any next to one that shows a second mode
 
 
 class AuditedRounds(Rounds[R]):
     def __init__(self, solver: RoundsSolver, task: Task[R], rng: np.random.Generator) -> None:
         super().__init__(solver, task, rng)
+        self._timetable = Timetable(task.model)
         self._missed: list[Missed] = []
-        # For each beta, some states of the modes that cooling finds.
-        self._sampled: list[Array] = []
-        self._gap: int | None = None
-        self._has_mixed = False  # whether the last clean audit was of chains that mix
-        self._is_liquid = False  # then the last audit needs a good log Z, and cannot go early
-        self._may_rescue = True
-        self._passed: Plan[Any] | None = None
-        self._next_audit = 0.0  # the cost from which unfinished runs are audited again
+        self._sampled: list[Array] = []  # for each beta, some states of the modes found by cooling
         self._next_plan: Plan[Any] | None = None  # the plan that the last audit calls for
 
+    def learn_from(self, other: Self) -> None:
+        """Take in the modes that another method has found, before a round of this one.
+
+        If it has weighed them well, and this method has yet to start, they are weighed here too.
+        Otherwise they are only starts for the next audit.
+        """
+        if not self.rounds and other._has_weighed():
+            self._missed, self._sampled = list(other._missed), other._sampled
+        else:
+            known = {id(mode.states) for mode in self._missed}
+            new = (mode for mode in other._missed if id(mode.states) not in known)
+            self._missed += _left_to_the_method(new)
+
+    def _has_weighed(self) -> bool:
+        plan, review = self.last_round or (None, None)
+        return isinstance(plan, WeighingPlan) and bool(review and plan.is_weighed(review.runs))
+
+    def first_plan(self) -> Plan[Any]:
+        if plan := self._weighing_plan(gap=None):
+            return plan
+        self._missed = _left_to_the_method(self._missed)
+        return super().first_plan()
+
     def audited(self, plan: Plan[Any], review: Review[Any]) -> Review[Any]:
-        self._gap = review.gap
-        if not self._is_due(plan, review):
+        if not self._timetable.is_due(plan, review, self.spent):
             return review
         missed = self._missed_modes(plan, review)
         if not missed:
-            self._passed = None if review.flaw else plan
-            self._next_audit = self.spent * (_MIXING_SPACING if review.gap else _STUCK_SPACING)
-            self._has_mixed = bool(review.gap) and not self._is_liquid
+            self._timetable.note_clean(plan, review, self.spent)
             return review
         if not isinstance(plan, WeighingPlan):
-            self._sampled = [
-                self._some_states(_states(review, k)) for k in range(len(review.runs.states))
-            ]
+            by_beta = range(len(review.runs.states))
+            self._sampled = [self._some_states(_states(review, k)) for k in by_beta]
         self._missed += missed
-        self._next_audit = 0.0
+        self._timetable.note_missed()
         if any(mode.remedy is not Remedy.RUN_LONGER for mode in missed):
-            self._next_plan = self._weighing_plan()
-        if self._next_plan is None:  # there are too many modes, so the method must do without
-            self._may_rescue = False
-            kept = len(self._missed) - len(missed)
-            if isinstance(plan, WeighingPlan) and any(plan.overlaps(own.core) for own in missed):
-                kept, self._next_plan = 0, self.solver.plan(self.task.model, self.task.need)
-            self._missed[kept:] = [
-                own._replace(remedy=Remedy.RUN_LONGER) for own in self._missed[kept:]
-            ]
+            self._next_plan = self._weighing_plan(review.gap)
+        if self._next_plan is None:
+            self._do_without(plan, missed)
             if review.flaw and self._next_plan is None:
-                self._next_audit = _MIXING_SPACING * self.spent
+                self._timetable.postpone(self.spent)
                 return review
         flaw = f"the runs miss a mode, which differs in {len(missed[0].sites)} spins"
         return replace(review, flaw=flaw, on_track=isinstance(self._next_plan, WeighingPlan))
 
-    def _is_due(self, plan: Plan[Any], review: Review[Any]) -> bool:
-        """Chains that mix give good states however noisy their weights are, so they go early."""
-        if plan is self._passed or (review.gap and mixes_by_clusters(self.task.model)):
-            return False
-        if not review.flaw:
-            return not (review.gap and self._has_mixed) or self.spent >= self._next_audit
-        if isinstance(plan, WeighingPlan) and not plan.is_weighed(review.runs):
-            return False
-        is_slow = not review.on_track or self.spent > _SLOW
-        may_rescue = self._may_rescue and is_slow and may_have_sharp_modes(self.task.model)
-        return (may_rescue or bool(review.gap)) and self.spent >= self._next_audit
+    def _do_without(self, plan: Plan[Any], latest: list[Missed]) -> None:
+        """The latest modes are too many to weigh. If they touch a weighed region, so are all."""
+        self._timetable.may_rescue = False
+        kept = len(self._missed) - len(latest)
+        if isinstance(plan, WeighingPlan) and any(plan.overlaps(own.core) for own in latest):
+            kept, self._next_plan = 0, super().first_plan()
+        self._missed[kept:] = _left_to_the_method(self._missed[kept:])
 
-    def revised(self, plan: Plan[Any], runs: Runs[Any], shortfall: float) -> Plan[Any]:
+    def revised(
+        self, plan: Plan[Any], review: Review[Any], runs: Runs[Any], shortfall: float
+    ) -> Plan[Any]:
         weighing, self._next_plan = self._next_plan, None
-        if not weighing and self._gap and isinstance(plan, WeighingPlan) and plan.must_widen(runs):
+        if not weighing and review.gap and isinstance(plan, WeighingPlan) and plan.must_widen(runs):
             everything = np.arange(self.task.model.n)
             self._missed = [
                 mode._replace(sites=everything, core=everything) for mode in self._missed
             ]
-            weighing = self._weighing_plan()
-        return weighing or super().revised(plan, runs, shortfall)
+            weighing = self._weighing_plan(review.gap)
+        return weighing or super().revised(plan, review, runs, shortfall)
 
     def _some_states(self, states: WeightedStates) -> Array:
         return rows.unpack(states.packed[states.draw(CONTROLS, self.rng)], self.task.model.n)
 
-    def _weighing_plan(self) -> WeighingPlan | None:
+    def _weighing_plan(self, gap: int | None) -> WeighingPlan | None:
         missed = [mode for mode in self._missed if mode.remedy is not Remedy.RUN_LONGER]
-        model, need, gap = self.task.model, self.task.need, self._gap or DEFAULT_GAP
+        if not missed:
+            return None
+        model, need, gap = self.task.model, self.task.need, gap or DEFAULT_GAP
         return weighing_plan(model, need, missed, self._sampled, gap, self.solver.plan, self.rng)
 
     def _missed_modes(self, plan: Plan[Any], review: Review[Any]) -> list[Missed]:
@@ -120,20 +124,20 @@ class AuditedRounds(Rounds[R]):
                 mixtures = plan.mixtures[k] if isinstance(plan, WeighingPlan) else []
                 weighed = [Weighed(mixture.region.sites, mixture.modes) for mixture in mixtures]
                 claim = self._claim(review, k)
-                audit = Audit(model, claim, budget, self.rng)
-                missed += audit.missed_modes(known, weighed)
+                audit = Audit(model, claim, known, budget, self.rng)
+                missed += audit.missed_modes(weighed)
                 has_suspects = audit.has_suspects
-                self._is_liquid |= audit.is_liquid
+                self._timetable.has_liquid |= audit.has_liquid
                 if not (missed or weighed or claim.is_stuck) and audit.may_be_supercooled():
                     missed, has_suspects = self._hidden_modes(claim, known), True
         return missed
 
     def _hidden_modes(self, claim: Claim, known: Array) -> list[Missed]:
         """A far longer search, where a mode is likely to be hidden; or a refusal."""
-        audit = Audit(self.task.model, claim, _LONG_SEARCH, self.rng)
-        missed = audit.missed_modes(known, [])
+        audit = Audit(self.task.model, claim, known, _LONG_SEARCH, self.rng)
+        missed = audit.missed_modes([])
         # A liquid of so many spins is beyond any search; a smaller core has had a fair one.
-        if missed or not (audit.is_liquid and audit.may_be_supercooled()):
+        if missed or not (audit.has_liquid and audit.may_be_supercooled()):
             return missed
         raise NotConverged(
             f"at beta = {claim.beta:g} the chains stay disordered, but the couplings leave room "
@@ -156,6 +160,10 @@ class AuditedRounds(Rounds[R]):
             resolution=resolution,
             is_stuck=bool(review.flaw),
         )
+
+
+def _left_to_the_method(missed: Iterable[Missed]) -> list[Missed]:
+    return [mode._replace(remedy=Remedy.RUN_LONGER) for mode in missed]
 
 
 def _states(review: Review[Any], k: int) -> WeightedStates:

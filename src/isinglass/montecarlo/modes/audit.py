@@ -12,6 +12,7 @@ from ...core.arguments import Array
 from ...core.model import Ising
 from . import liquid, survey
 from .claim import Claim, Missed
+from .cores import Core
 from .differences import (
     are_distinct,
     differing_regions,
@@ -52,33 +53,34 @@ class _Candidate(NamedTuple):
 
 
 class Audit:
-    """A search for missed modes that spends about ``budget``, and more once it has suspects."""
+    """A search for missed modes that spends about ``budget``, and more once it has suspects.
 
-    def __init__(self, model: Ising, claim: Claim, budget: float, rng: np.random.Generator) -> None:
+    ``known`` holds states that are worth a look, with 0 for any spins that they leave out.
+    """
+
+    def __init__(
+        self, model: Ising, claim: Claim, known: Array, budget: float, rng: np.random.Generator
+    ) -> None:
         self._model, self._claim, self._budget, self._rng = model, claim, budget, rng
         self._gap = claim.gap or DEFAULT_GAP
         n_runs, per_run, _ = claim.states.packed.shape
-        size = min(
-            n_runs * per_run, int(np.clip(_MOST_SPINS / model.n, _LEAST_STATES, _MOST_STATES))
-        )
+        affordable = int(np.clip(_MOST_SPINS / model.n, _LEAST_STATES, _MOST_STATES))
+        size = min(n_runs * per_run, affordable)
         drawn = rng.permutation(claim.states.packed[claim.states.draw(size, rng)])
         self._samples, self._means = survey.aligned(model, rows.unpack(drawn, model.n))
         self._controls = self._samples.take(range(CONTROLS), axis=0, mode="wrap")
-        self._relaxation = Relaxation.of(model, claim.beta, self._samples, rng)
-        self._tried = self._controls  # the starts of the search
-        self.has_suspects = False
+        self._relaxation = Relaxation.of(model, claim.beta, self._samples, self._means, rng)
+        self._starts = self._made_starts(known)
+        persistent, self._heavy = self._persistent(), self._undersampled()
+        self._suspects = np.vstack([persistent, self._heavy])
 
-    def missed_modes(self, known: Array, weighed: list[Weighed]) -> list[Missed]:
-        """The modes that matter, beside those that the runs have ``weighed``.
+    @property
+    def has_suspects(self) -> bool:
+        return bool(len(self._suspects))
 
-        ``known`` holds states that are worth a look, with 0 for any spins that they leave out.
-        """
-        model, claim, rng = self._model, self._claim, self._rng
-        self._tried = self._starts(known)
-        suspects = self._suspects()
-        heavy = self._undersampled()
-        suspects = np.vstack([suspects, heavy])
-        self.has_suspects = bool(len(suspects))
+    def missed_modes(self, weighed: list[Weighed]) -> list[Missed]:
+        """The modes that matter, beside those that the runs have ``weighed``."""
+        model, claim, rng, suspects = self._model, self._claim, self._rng, self._suspects
         splits_samples = claim.is_stuck and not claim.gap  # then they may lie in several modes
         if not self.has_suspects and not splits_samples:
             return []
@@ -98,21 +100,24 @@ class Audit:
             return missed
         if missed := _in_regions(replace(balance, rescues=False), joint[:_MOST_WHOLE], weighed):
             return missed
-        if len(heavy):
+        if len(self._heavy):
             return [balance.in_whole(modes[-1]) or balance.unweighed(modes[-1])]
         return [] if claim.gap else _in_whole(balance, others, weighed)
 
-    def _suspects(self) -> Array:
+    def _persistent(self) -> Array:
         """States that stay apart from the samples: from the starts, and then from behind those."""
         model, beta, means, rng = self._model, self._claim.beta, self._means, self._rng
-        suspects = survey.persistent(model, beta, self._tried, means, self._gap, rng)
+
+        def persistent(starts: Array) -> Array:
+            return survey.persistent(model, beta, starts, self._samples, means, self._gap, rng)
+
+        suspects = persistent(self._starts)
         for _ in range(_GENERATIONS):
             found = survey.facing(suspects, means) if survey.is_symmetric(model) else suspects
             probes = joint_probes(model, beta, self._samples[0], means, found, rng)
             if not len(probes):
                 break
-            starts = np.vstack([self._controls, probes])
-            further = survey.persistent(model, beta, starts, means, self._gap, rng)
+            further = persistent(np.vstack([self._controls, probes]))
             if not len(further):
                 break
             suspects = np.vstack([suspects, further[:_MOST_FURTHER]])
@@ -126,9 +131,9 @@ class Audit:
         """
         model, claim = self._model, self._claim
         if claim.gap or claim.is_stuck:
-            return self._tried[:0]
+            return self._starts[:0]
         sampled = -claim.beta * model.interaction(self._samples)
-        states = np.vstack([self._samples[sampled.argmax()], self._tried])
+        states = np.vstack([self._samples[sampled.argmax()], self._starts])
         exponents, n_runs = -claim.beta * model.interaction(states), len(claim.log_z)
         log_z = weights.log_mean_exp(claim.log_z) + _SIGMAS * claim.log_z.std() / math.sqrt(n_runs)
         levels = exponents + np.array([[-_SAME_LEVEL], [_SAME_LEVEL]])
@@ -140,19 +145,21 @@ class Audit:
         return states[[lack.argmax()]] if lack.max() > 0 else states[:0]
 
     @property
-    def is_liquid(self) -> bool:
-        return self._relaxation.is_liquid
+    def has_liquid(self) -> bool:
+        return bool(self._relaxation.liquids)
 
     def may_be_supercooled(self) -> bool:
         """To be asked once `missed_modes` has found none."""
-        if not (self.is_liquid or self._relaxation.is_degenerate):
-            return False
-        known = np.vstack([self._samples, self._tried])
-        return liquid.may_be_supercooled(
-            self._model, self._claim, known, self._relaxation, self._rng
+        relaxation, doubtful = self._relaxation, self._relaxation.liquids
+        if not doubtful and relaxation.is_degenerate:
+            doubtful = [Core(relaxation.core, self._model.part(relaxation.core))]
+        known = np.vstack([self._samples, self._starts])
+        return any(
+            liquid.may_be_supercooled(core, relaxation.energy(core), self._claim, known, self._rng)
+            for core in doubtful
         )
 
-    def _starts(self, known: Array) -> Array:
+    def _made_starts(self, known: Array) -> Array:
         model, beta, rng = self._model, self._claim.beta, self._rng
         typicality = self._samples @ self._means.astype(np.float32)
         oddest = self._samples[np.argsort(typicality)[:_ODDEST]]

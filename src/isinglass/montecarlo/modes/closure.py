@@ -7,6 +7,7 @@ than that to reach. Each such state that may matter must be a mode of its own.
 import numpy as np
 
 from ...chains import rows
+from ...core.arguments import Array
 from ...core.model import Ising
 from . import survey
 from .differences import are_distinct, rivals
@@ -16,6 +17,7 @@ from .survey import Mode
 _MOST_PROBES = 512
 _LIFETIME = 4  # sweeps for which a probe must stay away, in order to count as a neighbour
 _MOST_NEIGHBOURS = 64  # that are measured
+_HOTTEST_TURN = 0.1  # of beta; a block then turns over even if that costs a dozen nats
 
 
 def closure(
@@ -41,6 +43,7 @@ def _neighbours(model: Ising, beta: float, mode: Mode, rng: np.random.Generator)
         return []
     origin = np.where(is_frozen, np.sign(mode.means), mode.state).astype(np.int8)
     starts = probes(model, beta, origin, frozen, min(len(frozen), _MOST_PROBES), rng)
+    starts = np.vstack([_with_blocks_turned(model, beta, origin, rng), starts])
     chains = chains_from(model, starts, rng)
     usual, reversed_ = rows.pack(np.stack([origin, is_frozen]))
     for _ in range(_LIFETIME):
@@ -49,3 +52,13 @@ def _neighbours(model: Ising, beta: float, mode: Mode, rng: np.random.Generator)
     _, firsts = np.unique(reversed_, axis=0, return_index=True)
     away = firsts[reversed_[firsts].any(axis=1)][:_MOST_NEIGHBOURS]
     return survey.measured(model, beta, chains.spins[away], 1, rng) if len(away) else []
+
+
+def _with_blocks_turned(
+    model: Ising, beta: float, origin: Array, rng: np.random.Generator
+) -> Array:
+    """States that the methods' cluster moves reach at once, and single flips never do."""
+    chains = chains_from(model, origin[None], rng)
+    chains.symmetrise()
+    chains.flip_blocks(beta * np.geomspace(_HOTTEST_TURN, 1, chains.n_chains))
+    return np.unique(chains.spins, axis=0)

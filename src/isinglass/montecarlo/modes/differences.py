@@ -41,10 +41,8 @@ def differing_regions(model: Ising, beta: float, sampled: Mode, other: Mode) -> 
     return [own for own in parts if are_distinct(sampled.within(own), other.within(own))]
 
 
-def _communities(sizes: sparse.csr_array) -> Array:
-    """Tightly knit sets, joined wherever their couplings add up to more than a weak link."""
-    from scipy.sparse.csgraph import connected_components
-
+def tight_sets(sizes: sparse.csr_array) -> Array:
+    """A label for each site, by label propagation along couplings of these sizes."""
     n = sizes.shape[0]
     labels, pull = np.arange(n), np.zeros(n)
     order = np.random.default_rng(0).permutation(n)
@@ -52,6 +50,14 @@ def _communities(sizes: sparse.csr_array) -> Array:
     for _ in range(_PROPAGATIONS):
         if not regions.propagate_labels(*lists, sizes.data, order, labels, pull):
             break
+    return labels
+
+
+def _communities(sizes: sparse.csr_array) -> Array:
+    """Tightly knit sets, joined wherever their couplings add up to more than a weak link."""
+    from scipy.sparse.csgraph import connected_components
+
+    n, labels = sizes.shape[0], tight_sets(sizes)
     members = sparse.csr_array((np.ones(n), (labels, np.arange(n))), shape=(n, n))
     between = members @ sizes @ members.T
     return connected_components(between > _WEAK_LINK, directed=False)[1][labels]

@@ -14,27 +14,27 @@ from ...core import weights
 from ...core.arguments import Array
 from ...core.model import Ising
 from .claim import Claim
+from .cores import Core
 from .region import LANES, Region
-from .spectral import Relaxation
 
 _ATTAINED = 1.0  # nats above the bound, within which a known state is the one that was feared
 _SWEEPS = 256  # of annealing; they give a liquid's log Z to a nat or two
 
 
 def may_be_supercooled(
-    model: Ising, claim: Claim, known: Array, relaxation: Relaxation, rng: np.random.Generator
+    core: Core, bound: float, claim: Claim, known: Array, rng: np.random.Generator
 ) -> bool:
-    """Whether a core as low as its relaxation would show in the answer, and none is ``known``."""
-    core, bound = model.part(relaxation.core), relaxation.core_energy(model)
-    lowest = core.interaction(known[:, relaxation.core]).min()
+    """Whether a core at the energy ``bound`` would show in the answer, and none is ``known``."""
+    lowest = core.model.interaction(known[:, core.sites]).min()
     if claim.beta * (lowest - bound) < _ATTAINED:
         return False
-    log_z = claim.log_z if core.n == model.n else _annealed_log_z(core, claim.beta, rng)
+    is_whole = len(core.sites) == known.shape[1]
+    log_z = claim.log_z if is_whole else _annealed_log_z(core.model, claim.beta, rng)
     liquid = weights.generous_log_mean(log_z)
     return bool(-claim.beta * bound > liquid + math.log(claim.resolution))
 
 
 def _annealed_log_z(core: Ising, beta: float, rng: np.random.Generator) -> Array:
-    """One estimate from each chain, for the core without its surroundings."""
+    """One estimate from each chain."""
     whole, fields = Region(core, np.arange(core.n)), np.tile(core.h, (LANES, 1))
     return whole.anneal(beta, fields, np.zeros((1, core.n)), 0, _SWEEPS, rng).log_weights

@@ -13,6 +13,8 @@ from scipy import sparse
 from ...core.arguments import Array
 from ...core.execution import checkpoint
 from ...core.model import Ising
+from . import cores
+from .cores import Core
 
 _RANK = 16  # enough for the relaxation to have no false optima at the sizes that get many steps
 _MOMENTUM = 0.95
@@ -20,42 +22,37 @@ _POWER_STEPS = 8
 _SHIFT = 0.9  # of the spectral radius, added to the diagonal; below 0.75 the momentum diverges
 _FEW_STEPS, _MANY_STEPS = 6, 120
 _MOST_STEPS = 500  # past these, planted Wishart states were found no more often
-_DISORDERED = 0.05  # mean square overlap; an SK model has more wherever it counts as cold
-_LEAST_LIQUID = 80  # spins; among fewer, the search for ground states finds a planted one
-_OVERLAP_SAMPLES = 64
 _DEGENERATE = 0.7  # times the root of their number; a glass's vectors span about 0.5 times it
-_COLD = 1.5  # beta times a spin's strength, from which it may sit behind such a transition
-_WELL_CONNECTED = 16  # neighbours; with fewer, planted states appear continuously, as cooling sees
 _DENSE = 0.2  # the share of nonzero couplings from which BLAS beats compressed rows
 
 
 class Relaxation(NamedTuple):
-    """A unit vector for each spin, and the sites of the model's cold, well-connected core."""
+    """A unit vector for each spin, the sites of the cold core, and the liquids within that."""
 
     vectors: Array
     core: Array
-    is_liquid: bool
-    """Whether the samples show no order in the core, although its couplings are strong."""
+    liquids: list[Core]
 
     @classmethod
-    def of(cls, model: Ising, beta: float, samples: Array, rng: np.random.Generator) -> Self:
-        """The core gets many steps, and the most if it is liquid."""
-        degrees = np.diff(model.couplings.adjacency.bounds)
-        is_cold = beta * model.scale * model.strengths > _COLD
-        core = np.flatnonzero(is_cold & (degrees >= _WELL_CONNECTED))
-        is_liquid = len(core) >= _LEAST_LIQUID and _mean_square_overlap(samples, core) < _DISORDERED
+    def of(
+        cls, model: Ising, beta: float, samples: Array, means: Array, rng: np.random.Generator
+    ) -> Self:
+        """The core gets many steps, and its liquids the most."""
+        core, liquids = cores.core_sites(model, beta), cores.liquids(model, beta, samples, means)
         vectors = rng.standard_normal((model.n, _RANK), np.float32)
         if len(core) < model.n:
             vectors = _relaxed(model, vectors, _FEW_STEPS)
-        if len(core):
-            steps = _MOST_STEPS if is_liquid else _MANY_STEPS
-            vectors[core] = _relaxed(model.part(core), vectors[core], steps)
-        return cls(vectors, core, is_liquid)
+        if len(core) > sum(len(liquid.sites) for liquid in liquids):
+            vectors[core] = _relaxed(model.part(core), vectors[core], _MANY_STEPS)
+        for sites, own in liquids:
+            vectors[sites] = _relaxed(own, vectors[sites], _MOST_STEPS)
+        return cls(vectors, core, liquids)
 
     def rounded(self, count: int, rng: np.random.Generator) -> Array:
         """States from random hyperplanes; the first is normal to the vectors' principal axis."""
         planes = rng.standard_normal((count, _RANK), np.float32)
-        own = self.vectors[self.core] if len(self.core) else self.vectors
+        sites = self.liquids[0].sites if self.liquids else self.core
+        own = self.vectors[sites] if len(sites) else self.vectors
         planes[0] = np.linalg.eigh(own.T @ own).eigenvectors[:, -1]
         planes *= np.where(planes[:, :1] < 0, -1, 1)  # the fields point along the first axis
         return np.where(planes @ self.vectors.T < 0, -1, 1).astype(np.int8)
@@ -69,17 +66,11 @@ class Relaxation(NamedTuple):
         dimensions = np.trace(gram) ** 2 / np.vdot(gram, gram)
         return bool(dimensions > _DEGENERATE * np.sqrt(len(self.core)))
 
-    def core_energy(self, model: Ising) -> float:
-        """The energy of the core's own couplings and fields, with vectors in place of spins."""
-        core, vectors = model.part(self.core), _normalised(self.vectors[self.core].astype(float))
-        pairs = np.vdot(core.couplings.times(vectors.T), vectors.T) / 2
-        return -float(pairs + core.h @ vectors[:, 0])
-
-
-def _mean_square_overlap(samples: Array, sites: Array) -> float:
-    spins = samples[:_OVERLAP_SAMPLES, sites].astype(np.float32)
-    overlaps = (spins @ spins.T)[np.triu_indices(len(spins), 1)] / len(sites)
-    return float(np.mean(overlaps**2))
+    def energy(self, core: Core) -> float:
+        """With vectors in place of spins."""
+        vectors = _normalised(self.vectors[core.sites].astype(float))
+        pairs = np.vdot(core.model.couplings.times(vectors.T), vectors.T) / 2
+        return -float(pairs + core.model.h @ vectors[:, 0])
 
 
 def _relaxed(model: Ising, vectors: Array, steps: int) -> Array:

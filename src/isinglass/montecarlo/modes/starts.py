@@ -12,7 +12,8 @@ from ...kernels import regions
 from ...search import low_states
 from .region import LANES, Region, new_stream, spins_of, words_of
 
-FROZEN = 0.97  # the size of a mean from which a spin is probed
+FROZEN = 0.97  # the size of a mean from which a spin may get a probe of its own
+RARE = 0.7  # and from which its other value is rare; commoner stuck ones fail other checks
 _MIRRORED = 4
 _LEAST_QUENCHED = 24
 _QUENCH_SWEEPS = 16
@@ -46,6 +47,12 @@ def varied_starts(
         n_probes = max(left // 2, int(np.clip(len(frozen), _LEAST_PROBES, _MOST_PROBES)))
         fixed.append(probes(model, beta, sampled[0], frozen, n_probes, rng))
         left = max(left - n_probes, _LEAST_QUENCHED)
+    # A mode that a few runs have strayed into leaves its spins short of frozen.
+    nearly_frozen = np.flatnonzero((np.abs(means) > RARE) & (np.abs(means) <= FROZEN))
+    if len(nearly_frozen):
+        usual = np.where(np.abs(means) > RARE, np.sign(means), sampled[0]).astype(np.int8)
+        fixed.append(probes(model, beta, usual, nearly_frozen, _LEAST_PROBES, rng))
+        left = max(left - _LEAST_PROBES, _LEAST_QUENCHED)
     return np.vstack([*fixed, _quenched(model, beta, left, rng)])
 
 

@@ -12,14 +12,14 @@ from ...chains import rows, structure, sweep_cost
 from ...chains.dynamics import Dynamics
 from ...core.arguments import Array
 from ...core.execution import checkpoint
-from ...core.model import Ising
+from ...core.model import Ising, per_model
 from .region import LANES
-from .starts import FROZEN, chains_from
+from .starts import FROZEN, RARE, chains_from
 
 CONTROLS = 8
-_RARE = 0.7  # the size of a mean from which a value is rare; commoner stuck ones fail other checks
 _SETTLING_SWEEPS = 3
 _LOOKS_PER_GAP = 4
+_BOND_SAMPLES = 128  # from which a bond is seen to be frozen
 _LEAST_GAPS, _MOST_GAPS = 2, 10  # for which a chain is watched; a gap is over two correlation times
 _SIGMAS = 4
 _MOST_STILL = 4  # chains that are followed up only for having too many spins that never flip
@@ -58,44 +58,53 @@ def aligned(model: Ising, spins: Array) -> tuple[Array, Array]:
     return signs[:, None] * spins, means.astype(float)
 
 
+@per_model
+def _strongest_neighbours(model: Ising) -> Array:
+    return np.ravel(abs(model.couplings.graph).argmax(axis=1))
+
+
 def persistent(
-    model: Ising, beta: float, starts: Array, means: Array, gap: int, rng: np.random.Generator
+    model: Ising,
+    beta: float,
+    starts: Array,
+    samples: Array,
+    means: Array,
+    gap: int,
+    rng: np.random.Generator,
 ) -> Array:
     """The last states of the chains that stay apart. The first starts are controls.
 
     A chain stays apart if it keeps some spin at a value that is rare among the samples, or if more
-    of its spins stand still than do in the controls.
+    of its bonds stand still than do in the controls. A bond is the product of a spin and its
+    strongest neighbour, and so stays as it is when a whole block turns over.
     """
-    dynamics, n = Dynamics(chains_from(model, starts, rng)), model.n
-    usual, has_rare, is_loose = rows.pack(
-        np.stack([means > 0, abs(means) > _RARE, abs(means) < FROZEN])
-    )
+    dynamics, partners = Dynamics(chains_from(model, starts, rng)), _strongest_neighbours(model)
 
     def look(sweeps: int) -> Array:
         dynamics.hold(beta, sweeps)
-        return dynamics.chains.by_chain()[: len(starts)]
+        return rows.unpack(dynamics.chains.by_chain()[: len(starts)], model.n)
 
-    def turned(packed: Array, reference: Array) -> Array:
-        return (
-            rows.pack(facing(rows.unpack(packed, n), reference)) if is_symmetric(model) else packed
-        )
+    def bonds(spins: Array) -> Array:
+        return spins * spins.take(partners, axis=1)
 
-    first = look(_SETTLING_SWEEPS)
-    still, keeps_rare = np.tile(is_loose, (len(starts), 1)), np.tile(has_rare, (len(starts), 1))
+    is_loose = np.abs(bonds(samples[:_BOND_SAMPLES]).mean(axis=0)) < FROZEN
+    usual, has_rare, loose = rows.pack(np.stack([means > 0, abs(means) > RARE, is_loose]))
+    first = rows.pack(bonds(look(_SETTLING_SWEEPS)))
+    still, keeps_rare = np.tile(loose, (len(starts), 1)), np.tile(has_rare, (len(starts), 1))
     spacing = max(1, gap // _LOOKS_PER_GAP)
     n_suspects, last_change = len(starts), 0
     for watched in range(spacing, _MOST_GAPS * gap + 1, spacing):
         now = look(spacing)
-        still &= ~(now ^ first)
+        still &= ~(rows.pack(bonds(now)) ^ first)
         if keeps_rare.any():
-            keeps_rare &= turned(now, means) ^ usual
+            keeps_rare &= rows.pack(facing(now, means) if is_symmetric(model) else now) ^ usual
         suspects = _suspects(keeps_rare, np.bitwise_count(still).sum(axis=1))
         if len(suspects) != n_suspects:
             n_suspects, last_change = len(suspects), watched
         quiet_since = last_change if n_suspects else 0
         if watched - quiet_since >= _LEAST_GAPS * gap:
             break
-    return rows.unpack(now[suspects], n)
+    return now[suspects]
 
 
 def _suspects(keeps_rare: Array, n_still: Array) -> Array:

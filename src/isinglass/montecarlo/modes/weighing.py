@@ -25,6 +25,7 @@ from .region import LANES
 
 _LEAST_CHAINS = 512  # from each mode, so that their effective number is well measured
 _BATCH_CHAINS = 512
+_MOST_EXTRA_CHAINS = 8  # times the fewest; a population keeps about that many states
 _TRUSTED_VARIANCE, _AIMED_VARIANCE = 1.0, 0.25  # of the log weights, as for annealing
 _TRUSTED_CHAINS = 200  # effective ones, which make up for a larger variance
 _MORE_CHAINS = 3  # the growth in their number, when more sweeps do not help
@@ -72,15 +73,25 @@ class WeighingPlan(Plan[Batch]):
 
     @property
     def _chains_per_run(self) -> int:
-        return -(-self._chains * self.repeats // self.n_runs)
+        """Where the runs outside are dear, the regions get as much, and use more of their states."""
+        least = -(-self._chains * self.repeats // self.n_runs)
+        affordable = self._outside_cost / self._chain_cost
+        return int(np.clip(affordable, least, _MOST_EXTRA_CHAINS * least))
+
+    @property
+    def _outside_cost(self) -> float:
+        return self.outside.plan.run_cost(self.outside.model) if self.outside else 0.0
+
+    @property
+    def _chain_cost(self) -> float:
+        return sum(mixture.cost for mixture in chain(*self.mixtures))
 
     @property
     def _regions_cost(self) -> float:
-        return self._chains_per_run * sum(mixture.cost for mixture in chain(*self.mixtures))
+        return self._chains_per_run * self._chain_cost
 
     def run_cost(self, model: Ising) -> float:
-        outside = self.outside.plan.run_cost(self.outside.model) if self.outside else 0.0
-        return outside + self._regions_cost
+        return self._outside_cost + self._regions_cost
 
     def batches(self, model: Ising, n_runs: int) -> list[int]:
         if self.outside:
