@@ -186,7 +186,7 @@ def one_hot(rng):
 def beside_bulk(case, rng):
     """With a hot, field-free model hung on by one link: a dense magnet, or a long strip."""
     if rng.random() < 0.5:
-        size = size_between(200, 1000, rng)
+        size = size_between(200, 5000, rng)
         bulk = communities([size], [[0.4 / size]], [0.0], 1.0)
     else:
         strip = ig.models.lattice((5, size_between(200, 1000, rng)), couplings="bimodal", rng=rng)

@@ -18,7 +18,7 @@ from ..meanfield.loop_series import LoopSeries
 from ..montecarlo.annealing import Annealing
 from ..montecarlo.glauber import GlauberAnnealing
 from ..montecarlo.population import Population
-from ..montecarlo.portfolio import MonteCarlo
+from ..montecarlo.solver import MonteCarlo
 from ..montecarlo.tempering import Tempering
 from ..search.hopping import BasinHopping
 from ..search.portfolio import Portfolio

@@ -30,6 +30,7 @@ _LEAST_BUNDLES, _MOST_BUNDLES = 32, 256  # of runs, whose differences give the e
 _MOST_SUMS = 2**25  # over all bundles
 _SLICES = 16  # of the bundles, for threads; it is fixed, so that workers change no sum
 _SPINS_AT_ONCE, _LEAST_ROWS = 2**18, 4  # that are unpacked together, and stay in the cache
+_SATURATED = 20.0  # a field whose tanh is 1 in any precision
 _UNSEEN = 2  # a value that none of k states showed may still have a chance of about 1 / k
 
 
@@ -172,7 +173,12 @@ class MarginalsTask(StatisticalTask[Marginals]):
     def _conditional_means(self, packed: Array) -> Array:
         i, j = self.pairs.T
         x = np.asfortranarray(rows.unpack(packed, self.model.n), np.float64)
-        means = np.tanh(self.beta * self.model.local_fields(x))
+        fields = self.model.local_fields(x)
+        fields *= self.beta
+        # Single precision is five times as quick, and far finer than any error bar.
+        means = np.tanh(fields.clip(-_SATURATED, _SATURATED, out=fields), dtype=np.float32)
+        if not len(i):
+            return means
         products = (means[:, i] * x[:, j] + x[:, i] * means[:, j]) / 2
         return np.hstack([means, products])
 

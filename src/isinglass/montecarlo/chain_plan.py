@@ -31,9 +31,6 @@ class ChainMethod(RoundsSolver, SearchSolver):
     def start(self, task: Task[R], rng: np.random.Generator) -> Attempt[R]:
         if SearchSolver.takes(self, task):
             return SearchSolver.start(self, task, rng)
-        return self.rounds(task, rng)
-
-    def rounds(self, task: Task[R], rng: np.random.Generator) -> AuditedRounds[R]:
         return AuditedRounds(self, task, rng)
 
 

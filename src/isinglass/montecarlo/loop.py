@@ -153,7 +153,7 @@ def anneal(
 
 
 def hasty_runs(model: Ising, need: Need, rng: np.random.Generator) -> Runs[StageStatistics]:
-    """Something to attach to a refusal, when not even one round has finished."""
+    """A few short runs, far from equilibrium."""
     length = ThermodynamicLength.guess(model, need.betas[-1])
     schedule = Schedule.design(length, need.betas, 1, _HASTY_SWEEPS)
 

@@ -1,7 +1,4 @@
-"""The default Monte Carlo solver: annealing first, then populations and tempering beside it."""
-
-from dataclasses import dataclass
-from typing import ClassVar
+"""A portfolio of methods: annealing first, then populations and tempering beside it."""
 
 import numpy as np
 
@@ -11,7 +8,6 @@ from ..core.task import R, Task
 from .annealing import Annealing
 from .modes.attempt import AuditedRounds
 from .population import Population
-from .runs import StatisticalTask
 from .tempering import Tempering
 
 # Each method's share of the cost while none is on track. Populations win on most cold models and
@@ -20,39 +16,29 @@ _SHARES = {"annealing": 0.05, "population": 1.0, "tempering": 0.25}
 _TRIAL_ROUNDS = 2  # a population needs two rounds to pass, since one confirms the other
 
 
-@dataclass(frozen=True)
-class MonteCarlo(Solver):
+class Portfolio(Attempt[R]):
     """Stays with a method while it is on track, and otherwise shares its time among all three."""
 
-    name: ClassVar[str] = "monte-carlo"
-
-    def takes(self, task: Task[R]) -> bool:
-        return isinstance(task, StatisticalTask)
-
-    def start(self, task: Task[R], rng: np.random.Generator) -> Attempt[R]:
-        return _Portfolio(self, task, rng)
-
-
-class _Portfolio(Attempt[R]):
-    def __init__(self, solver: Solver, task: Task[R], rng: np.random.Generator) -> None:
+    def __init__(
+        self, solver: Solver, task: Task[R], rng: np.random.Generator, leverage: float = 1.0
+    ) -> None:
         super().__init__(solver, task, rng)
-        self._members = [
-            method.rounds(task, rng) for method in (Annealing(), Population(), Tempering())
-        ]
-        self._current = self._members[0]
+        methods = Annealing(), Population(), Tempering()
+        self._members = [AuditedRounds(method, task, rng, leverage) for method in methods]
+        self.current = self._members[0]
 
     @property
     def cost(self) -> float:
-        return sum(member.spent for member in self._members) + self._current.cost_left
+        return sum(member.spent for member in self._members) + self.current.cost_left
 
     def advance(self) -> bool:
         if self._is_hopeless():
             raise OutOfTime
-        is_finished = self._current.step()
-        self.best = self._current.best if is_finished else self._closest().best
-        if self._current.rounds and not self._current.on_track:
-            previous, self._current = self._current, self._furthest_behind()
-            self._current.learn_from(previous)
+        is_finished = self.current.step()
+        self.best = self.current.best if is_finished else self._closest().best
+        if self.current.rounds and not (is_finished or self.current.on_track):
+            previous, self.current = self.current, self._furthest_behind()
+            self.current.learn_from(previous)
         return is_finished
 
     def _furthest_behind(self) -> AuditedRounds[R]:

@@ -8,7 +8,7 @@ from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,11 @@ _LEAST_TOP_UP = 0.2  # of the runs so far, or the rounds would be many and small
 _SLOWEST_PACE = 2e-9  # seconds for a unit of cost; short rounds overstate it by their overhead
 _HARMLESS_ROUNDING = 1e-3  # in the exponent of a Boltzmann weight
 _LOST_IN_SUMS = 1e-10  # a term this far below the largest keeps only six digits in a sum
+
+
+class Round(NamedTuple):
+    plan: Plan[Any]
+    review: Review[Any]
 
 
 class RoundsSolver(Solver):
@@ -57,7 +62,7 @@ class Rounds(Attempt[R]):
         self.spent = 0.0
         self.on_track = False
         self.shortfall = np.inf  # of the last round, if that passed its checks
-        self.last_round: tuple[Plan[Any], Review[Any]] | None = None
+        self.last_round: Round | None = None
         self._plan: Plan[Any] | None = None
         self._runs: Runs[Any] | None = None
         self._batches: list[int] = []
@@ -98,7 +103,7 @@ class Rounds(Attempt[R]):
         runs, cost = self._make_runs(plan)
         self._pace = (clock() - start) / cost
         review = self.audited(plan, plan.review(model, runs, self.rng))
-        self.last_round = plan, review
+        self.last_round = Round(plan, review)
         result, shortfall = self.task.estimate(review.runs, self.rng)
         diagnostics = {"runs": len(runs), "rounds": self.rounds} | review.diagnostics
         self.best = replace(result, method=self.solver.name, diagnostics=diagnostics)
@@ -110,11 +115,16 @@ class Rounds(Attempt[R]):
         if self.shortfall > _MOST_TOP_UP:
             self._adopt(self.revised(plan, review, runs, shortfall))
         else:
-            more = len(runs) * max(_TOP_UP_MARGIN * shortfall - 1, _LEAST_TOP_UP)
-            self._batches = plan.batches(model, int(more))
+            self.top_up(shortfall)
         needed = cost * (review.growth if review.flaw else shortfall)
         self._growth = max(1.0, needed / self.round_cost)
         return False
+
+    def top_up(self, shortfall: float) -> None:
+        """Let the next round add runs to those so far, until their variance is that much less."""
+        assert self._plan and self._runs
+        more = len(self._runs) * max(_TOP_UP_MARGIN * shortfall - 1, _LEAST_TOP_UP)
+        self._batches = self._plan.batches(self.task.model, int(more))
 
     def first_plan(self) -> Plan[Any]:
         return self.solver.plan(self.task.model, self.task.need)
@@ -161,10 +171,16 @@ class Rounds(Attempt[R]):
 
     def salvage(self) -> R | None:
         if self.best is None and self._plan is not None:
-            with suppress(OutOfTime), overtime():
-                runs = loop.hasty_runs(self.task.model, self.task.need, self.rng)
-                self.best = replace(self.task.estimate(runs, self.rng)[0], method="annealing")
+            self.best = hasty_result(self.task, self.rng)
         return self.best
+
+
+def hasty_result(task: StatisticalTask[R], rng: np.random.Generator) -> R | None:
+    """Something to attach to a refusal, when not even one round has finished."""
+    with suppress(OutOfTime), overtime():
+        runs = loop.hasty_runs(task.model, task.need, rng)
+        return replace(task.estimate(runs, rng)[0], method="annealing")
+    return None
 
 
 def _execute(plan: Plan[Record], model: Ising, batch: tuple[int, int]) -> Runs[Record]:

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import math
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from ..core.arguments import count
 from ..core.errors import InputError
-from ..core.execution import OutOfTime, overtime
 from ..core.model import Ising
 from ..core.solver import Attempt, Outlook, Solver
 from ..core.task import Need, R, Task
 from ..exact.mincut import gauge
 from ..exact.planarity import may_be_planar, planar_embedding
-from ..montecarlo.loop import hasty_runs
-from ..montecarlo.rounds import require_precision
+from ..montecarlo.rounds import hasty_result, require_precision
 from ..montecarlo.runs import StatisticalTask
 from .planar import PlanarAttempt, cost_from
 from .rung import MOST_BOND
@@ -148,11 +145,7 @@ class _Attempt(Attempt[R]):
     def salvage(self) -> R | None:
         """Before the first draws, a hasty annealing stands in for them."""
         result = self._shaped.salvage() if self._shaped else None
-        if result is None:
-            with suppress(OutOfTime), overtime():
-                runs = hasty_runs(self.task.model, self.task.need, self.rng)
-                result = replace(self.task.estimate(runs, self.rng)[0], method="annealing")
-        return result
+        return result or hasty_result(self.task, self.rng)
 
 
 def _is_for_chains(model: Ising, need: Need) -> bool:

@@ -28,8 +28,13 @@ _BETA_STRIDE = 4  # every fourth beta is audited, and any next to one that shows
 
 
 class AuditedRounds(Rounds[R]):
-    def __init__(self, solver: RoundsSolver, task: Task[R], rng: np.random.Generator) -> None:
+    """``leverage`` is the most by which later weights may raise a mode's probability."""
+
+    def __init__(
+        self, solver: RoundsSolver, task: Task[R], rng: np.random.Generator, leverage: float = 1.0
+    ) -> None:
         super().__init__(solver, task, rng)
+        self._leverage = leverage
         self._timetable = Timetable(task.model)
         self._missed: list[Missed] = []
         self._sampled: list[Array] = []  # for each beta, some states of the modes found by cooling
@@ -49,8 +54,10 @@ class AuditedRounds(Rounds[R]):
             self._missed += _left_to_the_method(new)
 
     def _has_weighed(self) -> bool:
-        plan, review = self.last_round or (None, None)
-        return isinstance(plan, WeighingPlan) and bool(review and plan.is_weighed(review.runs))
+        if self.last_round is None:
+            return False
+        plan, review = self.last_round
+        return isinstance(plan, WeighingPlan) and plan.is_weighed(review.runs)
 
     def first_plan(self) -> Plan[Any]:
         if plan := self._weighing_plan(gap=None):
@@ -157,7 +164,7 @@ class AuditedRounds(Rounds[R]):
             states=_states(review, k),
             log_z=runs.log_z_at(need.betas[k]),
             gap=review.gap,
-            resolution=resolution,
+            resolution=resolution / self._leverage,
             is_stuck=bool(review.flaw),
         )
 

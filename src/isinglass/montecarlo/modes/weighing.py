@@ -32,7 +32,7 @@ _MORE_CHAINS = 3  # the growth in their number, when more sweeps do not help
 _TOO_NOISY = 4.0  # a variance that more chains would hardly make up for
 _MOST_JOINED = 4  # regions that may become one, since their modes then multiply
 _UNRESOLVED = 1 / _LEAST_CHAINS  # the weight of states that no chain may have met
-_LEAST_GAIN = 1.3  # the fall in that variance which shows that more sweeps help
+_LEAST_GAIN = 2.0  # the fall in that variance which shows that more sweeps help
 _NOISY_OUTSIDE = 4.0  # the shortfall of the runs outside, from which they need a new plan
 
 
@@ -73,7 +73,7 @@ class WeighingPlan(Plan[Batch]):
 
     @property
     def _chains_per_run(self) -> int:
-        """Where the runs outside are dear, the regions get as much, and use more of their states."""
+        """Where the runs outside are dear, the regions get as much, and more of their states."""
         least = -(-self._chains * self.repeats // self.n_runs)
         affordable = self._outside_cost / self._chain_cost
         return int(np.clip(affordable, least, _MOST_EXTRA_CHAINS * least))
