@@ -51,6 +51,14 @@ def trial(family, seed, method="monte-carlo", time_limit=20):
     return [*misses, time.perf_counter() - start, case.model.n]
 
 
+def trials_within(seconds, pool, run, seeds):
+    """The first seeds' trials, until their own times add up to so many seconds."""
+    trials, at_once = [], usable_cores()
+    while len(trials) < len(seeds) and sum(each[3] for each in trials) < seconds:
+        trials += pool.map(run, seeds[len(trials) : len(trials) + at_once])
+    return np.array(trials)
+
+
 def row(name, trials):
     sizes = trials[:, 4].astype(int)
     cells = [name, f"{sizes.min()} to {sizes.max()}", str(len(trials))]
@@ -64,6 +72,7 @@ def row(name, trials):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=50, help="for each family")
+    parser.add_argument("--seconds", type=float, default=np.inf, help="end a family's runs sooner")
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--method", help="by default monte-carlo, or tensor-network if planar")
     parser.add_argument("--groups", nargs="*", help="words from the titles of groups")
@@ -83,7 +92,7 @@ def main():
             for family in group:
                 if not options.only or family.__name__ in options.only:
                     run = partial(trial, family, method=options.method or suited)
-                    done.append(np.array(list(pool.map(run, seeds))))
+                    done.append(trials_within(options.seconds, pool, run, seeds))
                     print(row(family.__name__.replace("_", " "), done[-1]), flush=True)
             if done:
                 print(row(f"**{title}**", np.vstack(done)), flush=True)

@@ -46,10 +46,12 @@ def test_log_z_and_its_error_over_many_seeds():
 
 
 def miss_across_the_cut():
-    """In standard errors, of the correlation of a link's two ends in the samples."""
-    exact = ig.marginals(LINKED.model, pairs=[(7, 36)], method="exact").correlation[0]
-    drawn = ig.sample(LINKED.model, n_samples=2000, **OPTIONS)
-    mean = np.mean(drawn.spins[:, 7] * drawn.spins[:, 36])
+    """In standard errors, of the correlation of the strongest link's ends in the samples."""
+    cold, hot, links = cut.weak_cut(LINKED.model, 1.0)
+    i, j = np.unravel_index(abs(links).argmax(), links.shape)
+    exact = ig.marginals(LINKED.model, pairs=[(cold[i], hot[j])], method="exact").correlation[0]
+    drawn = ig.sample(LINKED.model, n_samples=4000, **OPTIONS)
+    mean = np.mean(drawn.spins[:, cold[i]] * drawn.spins[:, hot[j]])
     return abs(mean - exact) * np.sqrt(drawn.effective_size / (1 - exact**2))
 
 
