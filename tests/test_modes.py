@@ -66,6 +66,17 @@ def test_a_mode_that_a_few_runs_stray_into_gets_its_whole_weight(method):
     assert abs(found.value - case.log_z) < 3 * found.stderr
 
 
+@pytest.mark.parametrize("kind", ["frozen rivals", "latch"])
+def test_log_z_where_the_chains_mix_only_once_they_are_past_a_jump(kind):
+    if kind == "latch":
+        case = families.latch(np.random.default_rng([10000, sum(b"latch")]))
+    else:
+        case = traps.exclusive_groups([200, 8, 4], [5, 126, 245])
+    found = ig.log_partition(case.model, case.beta, **OPTIONS)
+    assert abs(found.value - case.log_z) < 4 * found.stderr
+    assert "modes" in found.diagnostics
+
+
 def test_without_the_audit_the_same_call_is_wrong(monkeypatch):
     monkeypatch.setattr(AuditedRounds, "audited", lambda self, plan, review: review)
     found = ig.marginals(RIVALS.model, **OPTIONS)

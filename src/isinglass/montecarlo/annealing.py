@@ -185,7 +185,7 @@ class AnnealingPlan(ChainPlan[Batch]):
             if variance * self.schedule.sweeps <= _MOST_LAG * length**2:  # then longer is a cure
                 return Review(runs, notes, flaw, True, variance / _TRUSTED_VARIANCE, mixing_gap)
             improves = variance < self.earlier_variance / _LEAST_GAIN
-            return Review(runs, notes, flaw, improves, gap=mixing_gap)
+            return Review(runs, notes, flaw, improves, gap=mixing_gap, lags=True)
         return Review(runs, notes, on_track=mixes, gap=mixing_gap)
 
     def revised(self, model: Ising, runs: Runs[Batch], shortfall: float) -> Plan[Any]:

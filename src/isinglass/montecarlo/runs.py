@@ -152,6 +152,8 @@ class Review(Generic[Record]):
     """A low estimate of how many times longer that run must be."""
     gap: int | None = None
     """The sweeps over which single chains decorrelate at the target, if they do."""
+    lags: bool = False
+    """Whether the chains fell far behind the schedule, as at a first-order transition."""
 
 
 class Plan(ABC, Generic[Record]):

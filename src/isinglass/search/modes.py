@@ -27,11 +27,12 @@ _QUENCHES, _HOPS = 0.15, 0.25
 _COOLING, _COOLING_WITH_PENALTIES = 0.6, 0.15  # the rest goes to basin hopping and tabu search
 
 
-def low_states(model: Ising, cost: float, rng: np.random.Generator) -> Array:
+def low_states(model: Ising, cost: float, rng: np.random.Generator, hops: bool = True) -> Array:
     """Up to `MOST_STATES` distinct local minima, as rows of int8 with the lowest first.
 
     It takes about ``cost`` nominal nanoseconds, but no less than a few dozen sweeps, and its result
-    depends on no clock and no number of workers. The model must have no fixed spins.
+    depends on no clock and no number of workers. The model must have no fixed spins. ``hops``
+    are of no use at a beta where no spin can force its neighbours.
     """
     if not model.n:
         return np.zeros((1, 0), np.int8)
@@ -45,6 +46,8 @@ def low_states(model: Ising, cost: float, rng: np.random.Generator) -> Array:
     if model.h.any():  # a mode that the fields favour may be the mirror image of another
         found.append(-found[-1])
     minima = _ranked(model, descended(model, np.array(found)))
+    if not hops:
+        return minima[:MOST_STATES]
     starts = minima[:2]
     lowered = hopped(model, starts, _HOPS * cost / len(starts), rng, heat=WARM)
     return _ranked(model, np.vstack([lowered, minima]))[:MOST_STATES]

@@ -12,9 +12,10 @@ from ...core.errors import NotConverged
 from ...core.task import R, Task
 from ..rounds import Rounds, RoundsSolver
 from ..runs import Plan, Review, Runs, WeightedStates
-from .audit import DEFAULT_GAP, Audit, Weighed
-from .claim import Claim, Missed, Remedy
+from .audit import Audit, Weighed
+from .claim import DEFAULT_GAP, Claim, Missed, Remedy
 from .design import weighing_plan
+from .odds import may_have_sharp_modes
 from .survey import CONTROLS
 from .timetable import Timetable
 from .weighing import WeighingPlan
@@ -24,6 +25,7 @@ _LEAST_BUDGET = 2e6
 _LONG_SEARCH = 1e9  # about a second, before a refusal
 _RESOLVED_STATES = 1.5  # a mode that this many of the states wanted would fall in must be there
 _RESOLVED_ERRORS = 1.5  # and so must one that would move log Z by this many standard errors
+_PATIENCE = 1e8  # the cost up to which chains that lag may still catch up by themselves
 _BETA_STRIDE = 4  # every fourth beta is audited, and any next to one that shows a second mode
 
 
@@ -66,12 +68,19 @@ class AuditedRounds(Rounds[R]):
         return super().first_plan()
 
     def audited(self, plan: Plan[Any], review: Review[Any]) -> Review[Any]:
-        if not self._timetable.is_due(plan, review, self.spent):
-            return review
-        missed = self._missed_modes(plan, review)
-        if not missed:
+        is_due = self._timetable.is_due(plan, review, self.spent)
+        missed = self._missed_modes(plan, review) if is_due else []
+        if missed:
+            return self._with_missed(plan, review, missed)
+        if is_due:
             self._timetable.note_clean(plan, review, self.spent)
-            return review
+        if self._crosses_a_jump(plan, review):
+            self._next_plan = self._plan_from_sampled_modes(review)
+        return replace(review, on_track=True) if self._next_plan else review
+
+    def _with_missed(
+        self, plan: Plan[Any], review: Review[Any], missed: list[Missed]
+    ) -> Review[Any]:
         if not isinstance(plan, WeighingPlan):
             by_beta = range(len(review.runs.states))
             self._sampled = [self._some_states(_states(review, k)) for k in by_beta]
@@ -86,6 +95,22 @@ class AuditedRounds(Rounds[R]):
                 return review
         flaw = f"the runs miss a mode, which differs in {len(missed[0].sites)} spins"
         return replace(review, flaw=flaw, on_track=isinstance(self._next_plan, WeighingPlan))
+
+    def _crosses_a_jump(self, plan: Plan[Any], review: Review[Any]) -> bool:
+        """Whether the chains mix at the target, but lag so far on the way that log Z is lost."""
+        lags = review.lags and bool(review.gap) and (not review.on_track or self.spent > _PATIENCE)
+        is_first = not (self._missed or isinstance(plan, WeighingPlan))
+        return lags and is_first and may_have_sharp_modes(self.task.model)
+
+    def _plan_from_sampled_modes(self, review: Review[Any]) -> WeighingPlan | None:
+        """Annealing from those modes crosses no transition."""
+        (beta,), everything = self.task.need.betas, np.arange(self.task.model.n)
+        self._sampled = [self._some_states(_states(review, 0))]
+        self._missed = [Missed(beta, self._sampled[0], everything, everything, 0.0, Remedy.WEIGH)]
+        self._timetable.note_missed()
+        if (plan := self._weighing_plan(review.gap)) is None:
+            self._missed = _left_to_the_method(self._missed)
+        return plan
 
     def _do_without(self, plan: Plan[Any], latest: list[Missed]) -> None:
         """The latest modes are too many to weigh. If they touch a weighed region, so are all."""
@@ -130,7 +155,7 @@ class AuditedRounds(Rounds[R]):
             if has_suspects or k in routine:
                 mixtures = plan.mixtures[k] if isinstance(plan, WeighingPlan) else []
                 weighed = [Weighed(mixture.region.sites, mixture.modes) for mixture in mixtures]
-                claim = self._claim(review, k)
+                claim = self._claim(plan, review, k)
                 audit = Audit(model, claim, known, budget, self.rng)
                 missed += audit.missed_modes(weighed)
                 has_suspects = audit.has_suspects
@@ -152,7 +177,7 @@ class AuditedRounds(Rounds[R]):
             "one; lower beta or, if you know that state, give it to log_probability"
         )
 
-    def _claim(self, review: Review[Any], k: int) -> Claim:
+    def _claim(self, plan: Plan[Any], review: Review[Any], k: int) -> Claim:
         need, runs = self.task.need, review.runs
         if need.states:
             resolution = _RESOLVED_STATES / need.states
@@ -166,6 +191,7 @@ class AuditedRounds(Rounds[R]):
             gap=review.gap,
             resolution=resolution / self._leverage,
             is_stuck=bool(review.flaw),
+            has_cluster_moves=not isinstance(plan, WeighingPlan) or bool(plan.outside),
         )
 
 

@@ -11,7 +11,7 @@ from ...core import weights
 from ...core.arguments import Array
 from ...core.model import Ising
 from . import liquid, survey
-from .claim import Claim, Missed
+from .claim import DEFAULT_GAP, Claim, Missed
 from .cores import Core
 from .differences import (
     are_distinct,
@@ -26,7 +26,6 @@ from .spectral import Relaxation
 from .starts import completed, joint_probes, varied_starts
 from .survey import CONTROLS, Mode
 
-DEFAULT_GAP = 4  # where the chains do not decorrelate at all
 _LEAST_STATES, _MOST_STATES, _MOST_SPINS = 256, 2**14, 2**20  # that are examined
 _ODDEST = 4  # sampled states that are followed up, in case they are stuck
 _SWEEPS_PER_START, _GAPS_PER_START = 24, 3  # about what a start costs
@@ -109,7 +108,7 @@ class Audit:
         model, beta, means, rng = self._model, self._claim.beta, self._means, self._rng
 
         def persistent(starts: Array) -> Array:
-            return survey.persistent(model, beta, starts, self._samples, means, self._gap, rng)
+            return survey.persistent(model, self._claim, starts, self._samples, means, rng)
 
         suspects = persistent(self._starts)
         for _ in range(_GENERATIONS):

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from ...core.arguments import Array
 from ..runs import WeightedStates
 
+DEFAULT_GAP = 4  # where the chains do not decorrelate at all
+
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
@@ -20,6 +22,8 @@ class Claim:
     """The least probability that would show in the answer."""
     is_stuck: bool
     """Whether the runs fail their own checks, so that any second mode may be worth weighing."""
+    has_cluster_moves: bool = True
+    """Whether the runs make them. If not, a mode that such a move would leave is still a mode."""
 
 
 class Remedy(Enum):

@@ -7,6 +7,7 @@ than that to reach. Each such state that may matter must be a mode of its own.
 import numpy as np
 
 from ...chains import rows
+from ...chains.dynamics import Dynamics
 from ...core.arguments import Array
 from ...core.model import Ising
 from . import survey
@@ -17,6 +18,7 @@ from .survey import Mode
 _MOST_PROBES = 512
 _LIFETIME = 4  # sweeps for which a probe must stay away, in order to count as a neighbour
 _MOST_NEIGHBOURS = 64  # that are measured
+_MOVING_SWEEPS = 16  # in which each kind of cluster move is made several times
 _HOTTEST_TURN = 0.1  # of beta; a block then turns over even if that costs a dozen nats
 
 
@@ -43,7 +45,7 @@ def _neighbours(model: Ising, beta: float, mode: Mode, rng: np.random.Generator)
         return []
     origin = np.where(is_frozen, np.sign(mode.means), mode.state).astype(np.int8)
     starts = probes(model, beta, origin, frozen, min(len(frozen), _MOST_PROBES), rng)
-    starts = np.vstack([_with_blocks_turned(model, beta, origin, rng), starts])
+    starts = np.vstack([_after_cluster_moves(model, beta, origin, rng), starts])
     chains = chains_from(model, starts, rng)
     usual, reversed_ = rows.pack(np.stack([origin, is_frozen]))
     for _ in range(_LIFETIME):
@@ -54,11 +56,13 @@ def _neighbours(model: Ising, beta: float, mode: Mode, rng: np.random.Generator)
     return survey.measured(model, beta, chains.spins[away], 1, rng) if len(away) else []
 
 
-def _with_blocks_turned(
+def _after_cluster_moves(
     model: Ising, beta: float, origin: Array, rng: np.random.Generator
 ) -> Array:
     """States that the methods' cluster moves reach at once, and single flips never do."""
     chains = chains_from(model, origin[None], rng)
     chains.symmetrise()
     chains.flip_blocks(beta * np.geomspace(_HOTTEST_TURN, 1, chains.n_chains))
-    return np.unique(chains.spins, axis=0)
+    turned = chains.spins
+    Dynamics(chains).hold(beta, _MOVING_SWEEPS)
+    return np.unique(np.vstack([turned, chains.spins]), axis=0)

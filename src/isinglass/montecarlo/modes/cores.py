@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.arguments import Array
 from ...core.model import Ising
-from .differences import tight_sets
+from .communities import tight_sets
 
 _COLD = 1.5  # beta times a spin's strength, from which it may sit behind a first-order transition
 _WELL_CONNECTED = 16  # neighbours; with fewer, planted states appear continuously, as cooling sees
@@ -25,6 +25,11 @@ class Core(NamedTuple):
 
 def is_cold(model: Ising, beta: float) -> Array:
     return beta * model.scale * model.strengths > _COLD
+
+
+def is_hot(model: Ising, beta: float) -> bool:
+    """Whether no spin is cold, so that none can force another, nor any constraint bind."""
+    return not is_cold(model, beta).any()
 
 
 def core_sites(model: Ising, beta: float) -> Array:

@@ -1,20 +1,17 @@
 """Where two modes differ, cut into regions that can change one without the other."""
 
 import numpy as np
-from scipy import sparse
 
 from ...core.arguments import Array
 from ...core.model import Ising
-from ...kernels import regions
+from .communities import communities
 from .survey import Mode
 
 _CLEAR_SHIFT = 0.5  # of some spin's mean, for two modes to be distinct
 # The symmetrised Kullback–Leibler divergence between two modes' independent spins must exceed that
 # of one reversed spin, which is 10.5 with the means cut off here.
 _LEAST_DIVERGENCE, _SURE = 12.0, 0.99
-_WEAK_LINK = 2.0  # beta times all couplings between two sets, up to which they are apart
 _IRRELEVANT = 11.0  # nats below the best mode
-_PROPAGATIONS = 8
 _ENTROPY_DOUBT = 0.5  # of a mode's entropy, by which the mean-field free energy may miss its own
 
 
@@ -36,31 +33,9 @@ def differing_regions(model: Ising, beta: float, sampled: Mode, other: Mode) -> 
     if not is_clear.any():
         return []
     sites = np.flatnonzero(sampled.shifted(other))
-    labels = _communities(beta * abs(model.couplings.graph[sites][:, sites]))
+    labels = communities(beta * abs(model.couplings.graph[sites][:, sites]))
     parts = (sites[labels == label] for label in np.unique(labels[is_clear[sites]]))
     return [own for own in parts if are_distinct(sampled.within(own), other.within(own))]
-
-
-def tight_sets(sizes: sparse.csr_array) -> Array:
-    """A label for each site, by label propagation along couplings of these sizes."""
-    n = sizes.shape[0]
-    labels, pull = np.arange(n), np.zeros(n)
-    order = np.random.default_rng(0).permutation(n)
-    lists = sizes.indptr.astype(np.int64), sizes.indices.astype(np.int64)
-    for _ in range(_PROPAGATIONS):
-        if not regions.propagate_labels(*lists, sizes.data, order, labels, pull):
-            break
-    return labels
-
-
-def _communities(sizes: sparse.csr_array) -> Array:
-    """Tightly knit sets, joined wherever their couplings add up to more than a weak link."""
-    from scipy.sparse.csgraph import connected_components
-
-    n, labels = sizes.shape[0], tight_sets(sizes)
-    members = sparse.csr_array((np.ones(n), (labels, np.arange(n))), shape=(n, n))
-    between = members @ sizes @ members.T
-    return connected_components(between > _WEAK_LINK, directed=False)[1][labels]
 
 
 def hopeful_log_odds(

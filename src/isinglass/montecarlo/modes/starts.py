@@ -10,6 +10,7 @@ from ...core.execution import checkpoint
 from ...core.model import Ising
 from ...kernels import regions
 from ...search import low_states
+from .cores import is_hot
 from .region import LANES, Region, new_stream, spins_of, words_of
 
 FROZEN = 0.97  # the size of a mean from which a spin may get a probe of its own
@@ -40,7 +41,7 @@ def varied_starts(
     uniform = np.ones((1, model.n), np.int8)
     along_fields = np.where(model.h < 0, -uniform, uniform)
     fixed = [-sampled[:_MIRRORED], uniform, -uniform, along_fields, -along_fields]
-    fixed.append(low_states(model, budget, rng))
+    fixed.append(low_states(model, budget, rng, hops=not is_hot(model, beta)))
     left = max(count - sum(map(len, fixed)), _LEAST_QUENCHED)
     frozen = np.flatnonzero(np.abs(means) > FROZEN)
     if len(frozen):
@@ -68,8 +69,8 @@ def _quenched(model: Ising, beta: float, count: int, rng: np.random.Generator) -
     cold = beta
     if len(strengths := model.strengths[model.strengths > 0]):
         cold = max(beta, _FREEZING / (model.scale * float(np.median(strengths))))
-    chains = Chains(model, max(count, least_chains(model)), rng=rng)
-    dynamics = dynamics_for(chains, np.array([beta]))
+    chains = Chains(model, max(count, least_chains(model)), rng=rng, metropolis=True)
+    dynamics = chains if is_hot(model, beta) else dynamics_for(chains, np.array([beta]))
     half = _QUENCH_SWEEPS // 2
     dynamics.follow(np.full(half, cold / 2), np.resize(_QUENCH_FACTORS, chains.n_chains))
     dynamics.follow(np.linspace(cold / 2, 2 * cold, half))

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...chains import rows, structure, sweep_cost
+from ...chains import Chains, rows, structure, sweep_cost
 from ...chains.dynamics import Dynamics
 from ...core.arguments import Array
 from ...core.execution import checkpoint
 from ...core.model import Ising, per_model
+from .claim import DEFAULT_GAP, Claim
 from .region import LANES
 from .starts import FROZEN, RARE, chains_from
 
@@ -20,7 +21,8 @@ CONTROLS = 8
 _SETTLING_SWEEPS = 3
 _LOOKS_PER_GAP = 4
 _BOND_SAMPLES = 128  # from which a bond is seen to be frozen
-_LEAST_GAPS, _MOST_GAPS = 2, 10  # for which a chain is watched; a gap is over two correlation times
+_GAPS_PER_WATCH = 2  # a gap is over two correlation times
+_MOST_WATCHES = 5  # they end sooner once no suspect is left, or none has dropped out
 _SIGMAS = 4
 _MOST_STILL = 4  # chains that are followed up only for having too many spins that never flip
 _MOST_SUSPECTS = 120
@@ -60,16 +62,21 @@ def aligned(model: Ising, spins: Array) -> tuple[Array, Array]:
 
 @per_model
 def _strongest_neighbours(model: Ising) -> Array:
-    return np.ravel(abs(model.couplings.graph).argmax(axis=1))
+    bounds, neighbours, weights = model.couplings.adjacency
+    sizes, degrees = np.abs(weights), np.diff(bounds)
+    linked, partners = np.flatnonzero(degrees), np.arange(model.n)
+    strongest = np.maximum.reduceat(sizes, bounds[linked])
+    entries = np.flatnonzero(sizes == strongest.repeat(degrees[linked]))
+    partners[linked] = neighbours[entries[np.searchsorted(entries, bounds[linked])]]
+    return partners
 
 
 def persistent(
     model: Ising,
-    beta: float,
+    claim: Claim,
     starts: Array,
     samples: Array,
     means: Array,
-    gap: int,
     rng: np.random.Generator,
 ) -> Array:
     """The last states of the chains that stay apart. The first starts are controls.
@@ -78,33 +85,50 @@ def persistent(
     of its bonds stand still than do in the controls. A bond is the product of a spin and its
     strongest neighbour, and so stays as it is when a whole block turns over.
     """
-    dynamics, partners = Dynamics(chains_from(model, starts, rng)), _strongest_neighbours(model)
-
-    def look(sweeps: int) -> Array:
-        dynamics.hold(beta, sweeps)
-        return rows.unpack(dynamics.chains.by_chain()[: len(starts)], model.n)
-
-    def bonds(spins: Array) -> Array:
-        return spins * spins.take(partners, axis=1)
-
-    is_loose = np.abs(bonds(samples[:_BOND_SAMPLES]).mean(axis=0)) < FROZEN
-    usual, has_rare, loose = rows.pack(np.stack([means > 0, abs(means) > RARE, is_loose]))
-    first = rows.pack(bonds(look(_SETTLING_SWEEPS)))
-    still, keeps_rare = np.tile(loose, (len(starts), 1)), np.tile(has_rare, (len(starts), 1))
-    spacing = max(1, gap // _LOOKS_PER_GAP)
-    n_suspects, last_change = len(starts), 0
-    for watched in range(spacing, _MOST_GAPS * gap + 1, spacing):
-        now = look(spacing)
-        still &= ~(rows.pack(bonds(now)) ^ first)
-        if keeps_rare.any():
-            keeps_rare &= rows.pack(facing(now, means) if is_symmetric(model) else now) ^ usual
-        suspects = _suspects(keeps_rare, np.bitwise_count(still).sum(axis=1))
-        if len(suspects) != n_suspects:
-            n_suspects, last_change = len(suspects), watched
-        quiet_since = last_change if n_suspects else 0
-        if watched - quiet_since >= _LEAST_GAPS * gap:
+    chains, count = chains_from(model, starts, rng), len(starts)
+    beta, gap, partners = claim.beta, claim.gap or DEFAULT_GAP, _strongest_neighbours(model)
+    hold = Dynamics(chains).hold if claim.has_cluster_moves else chains.sweep
+    some = samples[:_BOND_SAMPLES]
+    loose = np.flatnonzero(np.abs((some * some.take(partners, axis=1)).mean(axis=0)) < FROZEN)
+    usual, has_rare = rows.pack(np.stack([means > 0, abs(means) > RARE]))
+    hold(beta, _SETTLING_SWEEPS)
+    keeps_rare, spacing = np.tile(has_rare, (count, 1)), max(1, gap // _LOOKS_PER_GAP)
+    suspects = None
+    for _ in range(_MOST_WATCHES):
+        bonds = _Bonds(chains, loose, partners[loose])
+        for _ in range(_GAPS_PER_WATCH * gap // spacing):
+            hold(beta, spacing)
+            bonds.look()
+            if keeps_rare.any():
+                keeps_rare &= _facing_bits(model, chains.by_chain()[:count], means) ^ usual
+        earlier, suspects = suspects, _suspects(keeps_rare, bonds.count_still()[:count])
+        if not len(suspects) or (earlier is not None and len(earlier) == len(suspects)):
             break
-    return now[suspects]
+    return rows.unpack(chains.by_chain()[suspects], model.n)
+
+
+class _Bonds:
+    """The products of some pairs of spins, and the chains in which each has yet to change."""
+
+    def __init__(self, chains: Chains, sites: Array, partners: Array) -> None:
+        self._chains, self._ends = chains, np.stack([sites, partners])
+        self._first = self._products()
+        self._still = ~np.zeros_like(self._first)
+
+    def _products(self) -> Array:
+        return np.bitwise_xor(*self._chains.by_site()[self._ends])
+
+    def look(self) -> None:
+        self._still &= ~(self._products() ^ self._first)
+
+    def count_still(self) -> Array:
+        """For each chain."""
+        left = self._still[self._still.any(axis=1)]
+        return np.count_nonzero(rows.unpack(left, self._chains.n_chains) > 0, axis=0)
+
+
+def _facing_bits(model: Ising, packed: Array, means: Array) -> Array:
+    return rows.pack(facing(rows.unpack(packed, model.n), means)) if is_symmetric(model) else packed
 
 
 def _suspects(keeps_rare: Array, n_still: Array) -> Array:
