@@ -6,7 +6,7 @@ import isinglass as ig
 
 store = FOLDER / "critical_temperature.db"  # an interrupted run resumes from here
 temperatures = [1.0, 1.05, 1.1, 1.15, 1.2, 1.25, 1.3]
-instances = {3: 20, 4: 20} if SMALL else {4: 10_000, 6: 10_000, 8: 2496, 12: 1024}
+instances = {3: 20, 4: 20} if SMALL else {4: 40_000, 6: 40_000, 8: 16_000, 12: 3200}
 
 for size, count in instances.items():
     options = {"instances": count, "store": store, "seed": 1, "workers": 1 if SMALL else None}
