@@ -29,6 +29,7 @@ _ENTRY_COST = 4.0
 _SITE_COST = 100.0
 _DRAWN_SPIN_COST = 15.0
 _PLANNING_COST = 3e5
+_QUICK_TO_PLAN = 256  # spins
 _PASSES = {"log_partition": 1.0, "minimize": 1.0, "sample": 1.5, "marginals": 2.5}
 _ENTRIES_AT_ONCE = 2**22  # between two returns to Python
 _SPINS_AT_ONCE = 2**20  # that are drawn together, so that their noise stays in the cache
@@ -211,7 +212,11 @@ class Elimination(Solver):
     family: ClassVar[str] = "exact"
 
     def least_cost(self, model: Ising, need: Need) -> float:
-        return max(len(need.betas), 1) * (_PLANNING_COST + _SITE_COST * model.n)
+        """It includes the search for an order, so that a quicker solver need not wait for that."""
+        cost = max(len(need.betas), 1) * (_PLANNING_COST + _SITE_COST * model.n)
+        if model.n < _QUICK_TO_PLAN or is_too_dense(model.couplings):
+            return cost
+        return cost + _ENTRY_COST * float(orders.search_effort(model.couplings).sum())
 
     def cost(self, model: Ising, need: Need) -> float:
         plan = _plan(model)

@@ -16,7 +16,8 @@ from ..core.memo import per_couplings
 from ..kernels import links, min_degree, ordering
 
 _GREEDY_SITES = 4096  # the greedy search is quadratic
-_GOOD_ENOUGH = 2e4  # entries; so few take less time than one greedy search
+# So few entries take less time than one greedy search.
+_GOOD_ENOUGH, _GOOD_ENOUGH_PER_SITE = 2e4, 2e3
 _GREEDY_TRIES = 24
 _TIE_NOISE = 0.01, 1.5  # in edges, by turns: one only breaks ties, and the other explores
 _LOST_CAUSE = 64  # a try with this many times the best entries shows that no other will win
@@ -70,13 +71,20 @@ def sweep_order(couplings: Couplings) -> Order:
     return Order(np.where(keeps_given, given, swept), np.minimum(given_entries, swept_entries))
 
 
+def search_effort(couplings: Couplings) -> Array:
+    """For each component, the entries that its first greedy search is worth; 0 if it gets none."""
+    sizes = np.bincount(couplings.components)
+    effort = _GOOD_ENOUGH + _GOOD_ENOUGH_PER_SITE * sizes
+    return effort * ((sweep_order(couplings).entries > effort) & (sizes <= _GREEDY_SITES))
+
+
 def best_order(couplings: Couplings) -> Order:
     """The `sweep_order`, but for the components in which a greedy search finds a better one."""
     order, entries = (array.copy() for array in sweep_order(couplings))
     sizes = np.bincount(couplings.components)
     ends = sizes.cumsum()
     degrees = np.diff(couplings.graph.indptr)
-    for component in np.flatnonzero((entries > _GOOD_ENOUGH) & (sizes <= _GREEDY_SITES)):
+    for component in np.flatnonzero(search_effort(couplings)):
         span = slice(ends[component] - sizes[component], ends[component])
         sites = np.sort(order[span])
         if degrees[sites].min() > ordering.MAX_WIDTH:
@@ -97,7 +105,8 @@ def _least_fill_in(graph: sparse.csr_array, to_beat: float) -> Order | None:
     for tries in range(1, _GREEDY_TRIES + 1):
         order = np.empty(n, np.int64)
         noise = rng.random(n) * _TIE_NOISE[(tries - 1) % 2]
-        is_narrow = ordering.min_fill(linked.copy(), noise, np.empty(n), linked[0].copy(), order)
+        stale, leaders = ~np.zeros_like(linked[0]), np.empty(linked.shape[1], np.int64)
+        is_narrow = ordering.min_fill(linked.copy(), noise, np.empty(n), stale, leaders, order)
         entries = elimination_tree(graph, order)[1][0] if is_narrow else np.inf
         if entries < to_beat:
             best, to_beat = Order(order, np.array([entries])), entries

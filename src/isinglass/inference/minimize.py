@@ -32,7 +32,8 @@ _PROOF_COST_PER_SECOND = 5e8  # of the time limit: a proof may be planned to tak
 _PROOF_PATIENCE = 0.75  # of the time limit, after which a proof leaves the rest to the search
 _TRIVIAL_COST = 2e5  # of a proof that is quicker than any search
 _LEAST_PROOF_COST = 1e7  # is allowed however short the limit
-_HEAD_START = 1e8  # of the search for a target, which often meets it before a proof is planned
+# The search for a target, which often meets it first, gets half of a proof's cost within these.
+_LEAST_HEAD_START, _MOST_HEAD_START = 2e7, 1e8
 _LONG_PROOF, _BEFORE_LONG_PROOF = 1.5e9, 0.05  # a short search goes first, for Ctrl-C to keep
 _LAST_RESORT = 1e300
 _WIDENING_COST, _WIDENING_COST_PER_SPIN = 2e8, 1e4  # for the states above a proven one
@@ -201,7 +202,9 @@ class MinimizeTask(SearchTask):
         if cost > max(self.model.n / self.record.model.n * allowance, _LEAST_PROOF_COST):
             return cost
         may_race = self.target is not None and cost > _TRIVIAL_COST
-        head_start = _HEAD_START if may_race and not self._has_quick_proof else 0.0
+        head_start = 0.0
+        if may_race and not self._has_quick_proof:
+            head_start = min(max(cost / 2, _LEAST_HEAD_START), _MOST_HEAD_START)
         return max(head_start, _BEFORE_LONG_PROOF * cost) if cost > _LONG_PROOF else head_start
 
     @cached_property

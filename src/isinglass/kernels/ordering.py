@@ -41,58 +41,90 @@ class Tree(NamedTuple):
 
 
 @inline
-def _score(linked: Words, site: int) -> float:
-    """The edges that eliminating a site would add, then its degree; infinite if it is too wide."""
-    own, degree, missing = linked[site], 0, 0
-    for word in own:
-        degree += count_bits(word)
-    if degree > MAX_WIDTH:
-        return np.inf
+def _neighbours(own: Words, sites: Buffer) -> int:
+    """List the bits that are set, but stop at one too many. Returns their number."""
+    degree = 0
     for k in range(len(own)):
         rest = own[k]
         while rest:
-            other = linked[64 * k + np.int64(lowest_bit(rest))]
-            rest &= rest - ONE
-            for m in range(len(own)):
-                missing += count_bits(own[m] & ~other[m])
+            sites[degree] = 64 * k + np.int64(lowest_bit(rest))
+            rest, degree = rest & (rest - ONE), degree + 1
+            if degree > MAX_WIDTH:
+                return degree
+    return degree
+
+
+@inline
+def _score(linked: Words, site: int, near: Buffer) -> float:
+    """The edges that eliminating a site would add, then its degree; infinite if it is too wide."""
+    own, missing, last_word = linked[site], 0, -1
+    degree = _neighbours(own, near)
+    if degree > MAX_WIDTH:
+        return np.inf
+    for k in range(degree):
+        word = near[k] >> 6
+        if word != last_word:  # only the words that hold a neighbour can lack one
+            for m in range(degree):
+                missing += count_bits(own[word] & ~linked[near[m], word])
+        last_word = word
     return (missing - degree) / 2 + degree * _TIE_BREAK
 
 
+@inline
+def _rescore(
+    linked: Words, noise: Reals, scores: Reals, word: int, stale: int, near: Buffer
+) -> int:
+    """Score the stale sites among the 64 of a word. Returns the best of all 64."""
+    best = first = 64 * word
+    for site in range(first, min(first + 64, len(scores))):
+        if bit(stale, site - first):
+            scores[site] = _score(linked, site, near) + noise[site]
+        if scores[site] < scores[best]:
+            best = site
+    return best
+
+
+@inline
+def _eliminate(linked: Words, site: int, stale: Words, near: Buffer) -> None:
+    """Join a site's neighbours, and flag the sites whose scores that changes."""
+    own = linked[site]
+    for m in range(len(own)):
+        stale[m] = own[m]
+    for k in range(_neighbours(own, near)):
+        other, grew = linked[near[k]], 0
+        for m in range(len(own)):
+            grew += count_bits(own[m] & ~other[m])
+            other[m] |= own[m]
+        other[near[k] >> 6] ^= ONE << np.uint64(near[k] & 63)
+        other[site >> 6] ^= ONE << np.uint64(site & 63)
+        if grew > 1:  # new edges change the scores of this site's neighbours too
+            for m in range(len(own)):
+                stale[m] |= other[m]
+    stale[site >> 6] |= ONE << np.uint64(site & 63)
+
+
 @kernel
-def min_fill(linked: Words, noise: Reals, scores: Reals, stale: Words, order: Integers) -> bool:
+def min_fill(
+    linked: Words, noise: Reals, scores: Reals, stale: Words, leaders: Integers, order: Integers
+) -> bool:
     """Greedily eliminate the site that adds fewest edges; false if none is narrow enough.
 
     ``linked`` is the adjacency matrix as bits, and is used up. ``noise`` is added to the scores.
+    ``stale`` starts with every bit set, and ``leaders`` gets the best site of each word.
     """
     n, words = linked.shape
-    for k in range(words):
-        stale[k] = ~np.uint64(0)
+    near = stack(_WIDTHS, np.int64)
     for step in range(n):
         best = 0
-        for site in range(n):
-            if bit(stale[site // 64], site % 64):
-                scores[site] = _score(linked, site) + noise[site]
-            if scores[site] < scores[best]:
-                best = site
+        for word in range(words):
+            if stale[word]:
+                leaders[word] = _rescore(linked, noise, scores, word, stale[word], near)
+            if scores[leaders[word]] < scores[best]:
+                best = leaders[word]
         if scores[best] == np.inf:
             return False
-        order[step], own, scores[best], noise[best] = best, linked[best], np.inf, np.inf
-        for k in range(words):
-            stale[k] = own[k]
-        for k in range(words):
-            rest = own[k]
-            while rest:
-                position = lowest_bit(rest)
-                other, grew = linked[64 * k + np.int64(position)], 0
-                rest &= rest - ONE
-                for m in range(words):
-                    grew += count_bits(own[m] & ~other[m])
-                    other[m] |= own[m]
-                other[k] ^= ONE << position
-                other[best // 64] ^= ONE << np.uint64(best % 64)
-                if grew > 1:  # new edges change the scores of this site's neighbours too
-                    for m in range(words):
-                        stale[m] |= other[m]
+        order[step], noise[best] = best, np.inf
+        _eliminate(linked, best, stale, near)
     return True
 
 
