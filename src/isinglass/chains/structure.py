@@ -19,6 +19,7 @@ _FROZEN = 0.7  # beta times a member's couplings within its block, from which th
 _HUB_DEGREE = 12  # leaves for each hub, from which they pin it and summing them out pays
 _COLLAPSED_EDGE_COST = 0.6  # nominal nanoseconds; each edge takes two evaluations of log cosh
 _CLUSTER_TERM_COST = 0.9  # likewise, for a site or an edge in a Swendsen–Wang update
+_TIE = 1e-9  # so that rounding does not decide between equal sums
 _NONE = np.zeros(0, np.int64)
 
 
@@ -108,22 +109,17 @@ def _partitions(model: Ising) -> list[Array]:
 
 def _blocks_of_level(model: Ising, labels: Array, is_new: Array, first_number: int) -> _Unsorted:
     """The new clusters of one partition that are worth a move, numbered from ``first_number``."""
-    h, n_clusters = model.h / model.scale, len(is_new)
+    h = model.h / model.scale
     if labels is model.couplings.components:  # those without a field are `symmetry_blocks`
         keep = is_new & (np.bincount(labels, h != 0) > 0)
-        hold, i, j, w = np.full(n_clusters, np.inf), _NONE, _NONE, np.zeros(0)
+        hold, crossing = np.full(len(is_new), np.inf), _NONE
     else:
-        i, j, w = model.edges
-        w, is_inside = w / model.scale, labels[i] == labels[j]
-        hold = 2 * np.bincount(labels[i], np.abs(w) * is_inside, n_clusters) / np.bincount(labels)
-        i, j, w = i[~is_inside], j[~is_inside], w[~is_inside]
-        # Both sides are sums of squared couplings.
-        strongest_member = np.zeros(n_clusters)
-        np.maximum.at(strongest_member, labels, model.strengths**2 - h**2)
-        leaving = np.bincount(labels[i], w**2, n_clusters) + np.bincount(
-            labels[j], w**2, n_clusters
-        )
-        keep = is_new & (leaving <= strongest_member)
+        is_inside = labels[model.edges[0]] == labels[model.edges[1]]
+        hold, is_tight = _holds(model, labels, np.flatnonzero(is_inside))
+        keep = is_new & is_tight
+        crossing = np.flatnonzero(~is_inside) if keep.any() else _NONE
+    i, j, w = (column[crossing] for column in model.edges)
+    w = w / model.scale
     block = (first_number + keep.cumsum() - 1)[labels]
     members = np.flatnonzero(keep[labels])
     fielded = members[h[members] != 0]  # a field is an edge to the padding site, which is down
@@ -133,6 +129,19 @@ def _blocks_of_level(model: Ising, labels: Array, is_new: Array, first_number: i
     used = keep[labels[inner]]
     edges = block[inner][used], inner[used], outer[used], weights[used]
     return _Unsorted(hold[keep], block[members], members, *edges)
+
+
+def _holds(model: Ising, labels: Array, inner_edges: Array) -> tuple[Array, Array]:
+    """Each cluster's hold, and whether it is tied to the rest no more than one member is tied."""
+    sizes = np.bincount(labels)
+    cluster = labels[model.edges[0][inner_edges]]
+    w = model.edges[2][inner_edges] / model.scale
+    hold = 2 * np.bincount(cluster, np.abs(w), len(sizes)) / sizes
+    squares = model.strengths**2 - (model.h / model.scale) ** 2  # of each spin's couplings
+    strongest_member = np.zeros(len(sizes))
+    np.maximum.at(strongest_member, labels, squares)
+    leaving = np.bincount(labels, squares) - 2 * np.bincount(cluster, w**2, len(sizes))
+    return hold, leaving <= strongest_member * (1 + _TIE)
 
 
 def _sorted(blocks: _Unsorted) -> Blocks:

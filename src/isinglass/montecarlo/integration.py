@@ -38,7 +38,7 @@ _RESOLVENT_SHARES = 0.7, 1.0  # of the target beta; each also serves the hotter 
 _MARGIN = 0.05  # added to z, since a finite model's top eigenvalue can lie past the bulk's edge
 _LEAST_BURN_IN = 6  # sweeps
 _SLOWING = 4  # the power of beta by which the gap is taken to shrink towards the hot end
-_FIRST_SWEEPS = 4
+_FIRST_SWEEPS = 2
 _MOST_GROWTH, _LEAST_GROWTH = 4.0, 1.06  # of a node's sweeps, from one top-up to the next
 _AIM = 0.99  # of tol, which leaves room for rounding
 # A jump in the energy moves the integral by a fifth of the top coefficient at most, and a smooth

@@ -93,7 +93,7 @@ def persistent(
     usual, has_rare = rows.pack(np.stack([means > 0, abs(means) > RARE]))
     hold(beta, _SETTLING_SWEEPS)
     keeps_rare, spacing = np.tile(has_rare, (count, 1)), max(1, gap // _LOOKS_PER_GAP)
-    suspects = None
+    suspects, stays_still = None, np.ones(count, bool)
     for _ in range(_MOST_WATCHES):
         bonds = _Bonds(chains, loose, partners[loose])
         for _ in range(_GAPS_PER_WATCH * gap // spacing):
@@ -101,7 +101,9 @@ def persistent(
             bonds.look()
             if keeps_rare.any():
                 keeps_rare &= _facing_bits(model, chains.by_chain()[:count], means) ^ usual
-        earlier, suspects = suspects, _suspects(keeps_rare, bonds.count_still()[:count])
+        n_still = bonds.count_still()[:count]
+        stays_still &= n_still > _most_by_chance(n_still[:CONTROLS])
+        earlier, suspects = suspects, _suspects(keeps_rare, n_still * stays_still)
         if not len(suspects) or (earlier is not None and len(earlier) == len(suspects)):
             break
     return rows.unpack(chains.by_chain()[suspects], model.n)
@@ -131,12 +133,14 @@ def _facing_bits(model: Ising, packed: Array, means: Array) -> Array:
     return rows.pack(facing(rows.unpack(packed, model.n), means)) if is_symmetric(model) else packed
 
 
+def _most_by_chance(counts: Array) -> float:
+    usual = np.sort(counts)[:-1]  # one of the controls may be stuck itself
+    return float(usual.mean() + _SIGMAS * max(usual.std(), np.sqrt(usual.mean() + 1)))
+
+
 def _suspects(keeps_rare: Array, n_still: Array) -> Array:
-    """One chain for each pattern of rare values, and the few that are stillest."""
-    controls = np.sort(n_still[:CONTROLS])[:-1]  # one of them may be stuck itself
-    noise = max(controls.std(), np.sqrt(controls.mean() + 1))
-    stillest = np.argsort(n_still)[::-1][:_MOST_STILL]
-    stillest = stillest[n_still[stillest] > controls.mean() + _SIGMAS * noise]
+    """One chain for each pattern of rare values, and the few that are stillest, if at all."""
+    stillest = np.argsort(n_still)[::-1][: min(_MOST_STILL, np.count_nonzero(n_still))]
     patterns = {keeps_rare[k].tobytes(): k for k in np.flatnonzero(keeps_rare.any(axis=1))[::-1]}
     return np.union1d(sorted(patterns.values())[:_MOST_SUSPECTS], stillest).astype(int)
 
