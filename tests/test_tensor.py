@@ -6,7 +6,7 @@ import pytest
 from laws import assert_law, mesh_edges
 
 import isinglass as ig
-from benchmarks.planar_families import PLANAR
+from benchmarks.planar_families import PLANAR, cold_planar_glass
 from isinglass.tensor.pilot import first_bond
 from isinglass.tensor.sweep import planar_sweeps
 from isinglass.tensor.torus import torus_of
@@ -261,3 +261,21 @@ class TestTorus:
         model = ig.Ising.from_edges(i, j, np.where(is_between, 1e-3, 1.0))
         with pytest.raises(ig.NotConverged, match="own past"):
             ig.sample(model, 2.0, n_samples=256, time_limit=0.3, **TENSOR)
+
+
+@pytest.mark.parametrize("seed", [11, 180, 20046])
+def test_log_z_is_covered_where_two_small_bonds_lose_the_same_state(seed):
+    case = cold_planar_glass(np.random.default_rng([seed, sum(b"cold_planar_glass")]))
+    for run in range(4):
+        found = ig.log_partition(case.model, case.beta, method="tensor-network", rng=run)
+        assert abs(found.value - case.log_z) < 3 * found.stderr
+
+
+@pytest.mark.parametrize("tol", [0.05, 0.005])
+def test_the_error_allows_for_truncation_where_a_larger_bond_is_dear(tol):
+    rng, shape = np.random.default_rng(28), (12, 200)
+    kind, fields = rng.choice(["gaussian", "bimodal"]), rng.normal(0, rng.choice([0.1, 0.5]), shape)
+    model, beta = ig.models.lattice(shape, couplings=kind, h=fields, rng=rng), rng.uniform(1, 3)
+    found = ig.log_partition(model, beta, tol=tol, method="tensor-network", rng=28)
+    exact = ig.log_partition(model, beta, method="exact").value
+    assert abs(found.value - exact) < 3 * found.stderr <= 3 * tol

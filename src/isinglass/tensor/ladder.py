@@ -24,6 +24,10 @@ from .rung import MOST_BOND, TRIAL_GROUPS, Rung, effective_share, next_bond, run
 from .sweep import required_sweeps
 
 _CHEAP_RUNG = 1e8  # the cost up to which the second sweep takes a larger bond than the first
+_TRIVIAL_RUNG = 2e7  # and up to which both climb until their weights are flat
+_FLAT = 0.999  # the effective share of the draws
+# Two sweeps that agree were seen to lose up to 4% of Z, and less the flatter their weights were.
+_LOST_PER_SPREAD, _MOST_LOST = 0.3, 0.02
 _UPPER_SHARE = 0.25  # of further draws, which the rung with the larger bond makes
 _SIGMAS = 3.5  # by which two estimates may differ; a false alarm costs one more rung
 # What is taken off a rung's log Z to make it a lower bound:
@@ -82,6 +86,16 @@ class Ladder:
         """The share of Z that neither the draws nor the rungs' agreement can vouch for."""
         return min(1 / self.size, self._tol / 2)
 
+    @property
+    def _least_share(self) -> float:
+        return min(effective_share(rung.log_weights) for rung in self.rungs)
+
+    @property
+    def truncation(self) -> float:
+        """A standard error for the share of Z that both sweeps may have lost."""
+        spread = math.sqrt(max(1 / self._least_share - 1, 0))
+        return min(_LOST_PER_SPREAD * spread, _MOST_LOST)
+
     def _next_rung(self) -> tuple[int, int]:
         """Its direction and bond. The first sweep climbs alone until its weights are even."""
         rungs = self._by_direction
@@ -116,7 +130,7 @@ class Ladder:
         rung = Rung(self.model, self.beta, sweep, bond)
         rung.draw(TRIAL_GROUPS, rng)
         self._by_direction[direction] = rung
-        self.flaw = self._disagreement() or self._lost_rival(rng)
+        self.flaw = self._disagreement() or self._cheap_doubt() or self._lost_rival(rng)
         self._bound = max(self._bound, _lower_bound(rung))
 
     def extend(self, size: float, rng: np.random.Generator) -> None:
@@ -137,8 +151,7 @@ class Ladder:
     def _disagreement(self) -> str | None:
         rungs = self.rungs
         if not all(rung.is_even for rung in rungs):
-            share = min(effective_share(rung.log_weights) for rung in rungs)
-            return f"the weights leave only {share:.0%} of the draws effective"
+            return f"the weights leave only {self._least_share:.0%} of the draws effective"
         if len(rungs) < 2:
             return "a second sweep has yet to confirm the first"
         (lower, lower_error), (upper, upper_error) = (rung.log_partition() for rung in rungs)
@@ -151,6 +164,11 @@ class Ladder:
         if _lacks_a_value(*rungs):
             return "one sweep all but never draws a value that the other does"
         return None
+
+    def _cheap_doubt(self) -> str | None:
+        """Two truncated sweeps can lose the same state, so climb while that costs little."""
+        is_cheap = rung_cost(self.steps, self.next_bond) < _TRIVIAL_RUNG
+        return "a larger bond costs little" if is_cheap and self._least_share < _FLAT else None
 
     def _lost_rival(self, rng: np.random.Generator) -> str | None:
         state = self.rungs[-1].lowest_state()

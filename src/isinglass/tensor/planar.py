@@ -172,11 +172,13 @@ class PlanarAttempt(Attempt[R]):
             energy=last.energies[:, None],
             states=[_states(ladder) for ladder in self._ladders if self.task.need.states],
             cost=self._spent,
-            unresolved=last.unseen,
+            unresolved=max(last.unseen, last.truncation),
         )
         result, shortfall = self.task.estimate(runs, self.rng)
         if isinstance(result, LogPartition):
             result = cast(R, replace(result, _curve=self._curve))
+            if last.truncation > self.task.need.tol / 2:  # which no number of draws would mend
+                last.flaw = "truncation may have lost more of Z than tol allows"
         return self._described(result), shortfall
 
     def _described(self, result: R) -> R:
