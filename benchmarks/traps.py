@@ -192,10 +192,10 @@ def beside_bulk(case, rng):
         strip = ig.models.lattice((5, size_between(200, 1000, rng)), couplings="bimodal", rng=rng)
         bulk = solved(ig.Ising(0.3 * strip.J), 1.0)
     n, link = case.model.n, 0.3
-    blocks = [sparse.csr_array(case.model.J), sparse.csr_array(bulk.model.J) / case.beta]
-    J = sparse.block_diag(blocks, format="lil")
-    J[n - 1, n] = J[n, n - 1] = link / case.beta
-    model = ig.Ising(J.tocsr(), np.append(case.model.h, bulk.model.h), offset=case.model.offset)
+    own, hot = sparse.csr_array(case.model.J), sparse.csr_array(bulk.model.J) / case.beta
+    tie = sparse.csr_array(([link / case.beta], ([n - 1], [0])), shape=(n, bulk.model.n))
+    J = sparse.block_array([[own, tie], [tie.T.tocsr(), hot]], format="csr")
+    model = ig.Ising(J, np.append(case.model.h, bulk.model.h), offset=case.model.offset)
     log_z = case.log_z + bulk.log_z + np.log(np.cosh(link))
     return Case(model, case.beta, log_z, np.append(case.mean, np.full(bulk.model.n, np.nan)))
 

@@ -14,6 +14,8 @@ Matrix: TypeAlias = Any
 
 _FEW_SPINS = 100  # up to here, SciPy's overhead on a sparse matrix outweighs a dense one's work
 _ENTRIES_PER_EDGE = 6  # an edge, listed and then sorted into two rows, takes six doubles' room
+WELL_FILLED = 0.2  # the share of nonzero couplings from which BLAS clearly beats compressed rows
+_MANY_ROWS = 16  # that are worth a dense copy of J
 
 
 class Adjacency(NamedTuple):
@@ -152,7 +154,14 @@ class SparseCouplings(Couplings):
     def panels(self) -> list[Panel]:
         return [Panel(0, 0, frozen(self.matrix.toarray()))]
 
+    @cached_property
+    def _dense(self) -> Array:
+        return frozen(self.matrix.toarray())
+
     def times(self, x: Array) -> Array:
+        is_many = x.ndim > 1 and len(x) >= _MANY_ROWS
+        if is_many and self.matrix.nnz >= WELL_FILLED * self.n**2:
+            return x @ self._dense
         return (self.matrix @ x.T).T
 
     def scaled(self, factor: float) -> Couplings:

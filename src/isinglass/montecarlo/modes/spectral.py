@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ...core.arguments import Array
+from ...core.couplings import WELL_FILLED
 from ...core.execution import checkpoint
 from ...core.model import Ising
 from . import cores
@@ -23,7 +24,6 @@ _SHIFT = 0.9  # of the spectral radius, added to the diagonal; below 0.75 the mo
 _FEW_STEPS, _MANY_STEPS = 6, 120
 _MOST_STEPS = 500  # past these, planted Wishart states were found no more often
 _DEGENERATE = 0.7  # times the root of their number; a glass's vectors span about 0.5 times it
-_DENSE = 0.2  # the share of nonzero couplings from which BLAS beats compressed rows
 
 
 class Relaxation(NamedTuple):
@@ -100,4 +100,4 @@ def _normalised(vectors: Array) -> Array:
 def _single_precision(model: Ising) -> Array | sparse.csr_array:
     J = model.couplings.graph
     J = sparse.csr_array(((J.data / model.scale).astype(np.float32), J.indices, J.indptr), J.shape)
-    return J.toarray() if J.nnz > _DENSE * model.n**2 else J
+    return J.toarray() if J.nnz >= WELL_FILLED * model.n**2 else J
