@@ -13,7 +13,7 @@ from ..runs import StatisticalTask
 from .cut import Cut
 from .joining import joined
 
-_SHARE = 0.45  # of the variance, for each side; the cut's weights add the rest
+_COLD_SHARE, _HOT_SHARE = 0.6, 0.3  # of the variance; the cut's weights add the rest
 _HARMLESS_INFLATION = 1.2  # a sample that passes has this much to spare
 _AMPLE = 0.3  # a side's own shortfall, below which the noise is first laid to the other side
 _MARGIN = 1.2  # since each joining passes over all states again
@@ -29,7 +29,8 @@ class TwoSides(Attempt[R]):
         super().__init__(solver, task, rng)
         self._cut = cut
         leverage = math.exp(2 * task.need.betas[-1] * cut.strength)
-        parts = (Part(sites, task.model.part(sites), _SHARE) for sites in (cut.cold, cut.hot))
+        shares = (cut.cold, _COLD_SHARE), (cut.hot, _HOT_SHARE)
+        parts = (Part(sites, task.model.part(sites), share) for sites, share in shares)
         self._sides = [Portfolio(solver, task.restrict(part), rng, leverage) for part in parts]
         self._waiting = list(self._sides)
 

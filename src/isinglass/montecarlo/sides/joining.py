@@ -19,6 +19,7 @@ from .cut import Cut
 
 _LEAST_GROUPS, _MOST_GROUPS = 64, 256  # their differences give the errors
 _LEAST_STATES = 64  # of a group; pairing them in many ways averages out part of the noise
+_MOST_REDRAWN = 8  # spins; where the links are many, their noise averages out by itself
 
 
 class _Joined(NamedTuple):
@@ -27,6 +28,24 @@ class _Joined(NamedTuple):
     states: WeightedStates
     log_factors: Array
     inflation: float
+
+
+class _HotEnds:
+    """The hot spins with the strongest links. Few states then give these many different values."""
+
+    def __init__(self, model: Ising, cut: Cut, beta: float) -> None:
+        ties = abs(cut.links).sum(axis=0)
+        self._sites = np.argsort(-ties)[: min(np.count_nonzero(ties), _MOST_REDRAWN)]
+        self._couplings = beta * model.couplings.graph[cut.hot[self._sites]][:, cut.hot].toarray()
+        self._fields = beta * model.h[cut.hot[self._sites]]
+
+    def redrawn(self, spins: Array, rng: np.random.Generator) -> Array:
+        """A heat-bath update of each, within the hot side alone."""
+        for site, row, field in zip(self._sites, self._couplings, self._fields, strict=True):
+            near = np.flatnonzero(row)
+            log_odds = 2 * (spins[:, near] @ row[near] + field)
+            spins[:, site] = np.where(log_odds > rng.logistic(size=len(spins)), 1, -1)
+        return spins
 
 
 def joined(
@@ -38,7 +57,7 @@ def joined(
     n_groups = min(len(cold), len(hot), wanted_groups)
     size = max(-(-n_states // n_groups), _LEAST_STATES)
     by_beta = [
-        _joined_states(cut, beta, sides, (n_groups, size), rng)
+        _joined_states(model, cut, beta, sides, (n_groups, size), rng)
         for beta, *sides in zip(betas, cold.states, hot.states, strict=True)
     ]
     coldest = by_beta[-1]
@@ -61,6 +80,7 @@ def _groups(values: Array, n_groups: int) -> list[Array]:
 
 
 def _joined_states(
+    model: Ising,
     cut: Cut,
     beta: float,
     sides: list[WeightedStates],
@@ -69,14 +89,15 @@ def _joined_states(
 ) -> _Joined:
     n_groups, size = shape
     i, j = (links := cut.links.tocoo()).coords
+    ends = _HotEnds(model, cut, beta)
     packed, log_weights, log_ratios = [], [], []
     by_side = (zip(*(_groups(values, n_groups) for values in side), strict=True) for side in sides)
     for pair in zip(*by_side, strict=True):
         cold, hot = (WeightedStates(*own) for own in pair)
         spins = np.empty((size, len(cut.cold) + len(cut.hot)), np.int8)
         spins[:, cut.cold] = rows.unpack(cold.packed[cold.draw(size, rng)], len(cut.cold))
-        partners = rng.permutation(hot.packed[hot.draw(size, rng)])
-        spins[:, cut.hot] = rows.unpack(partners, len(cut.hot))
+        partners = rows.unpack(rng.permutation(hot.packed[hot.draw(size, rng)]), len(cut.hot))
+        spins[:, cut.hot] = ends.redrawn(partners, rng)
         log_ratios.append(beta * (spins[:, cut.cold[i]] * spins[:, cut.hot[j]]) @ links.data)
         kept = weights.resampled(weights.normalised(log_ratios[-1]), rng)
         packed.append(rows.pack(spins[kept]))
