@@ -22,7 +22,7 @@ from ..core.task import Need
 from ..search.cooling import LowState, cooling, lowest_chain
 from . import integration, loop
 from .chain_plan import LANES, ChainMethod, ChainPlan
-from .decorrelation import AutocorrelationTest, snapshot
+from .decorrelation import Watch
 from .runs import Plan, Review, Runs, WeightedStates
 from .schedule import Schedule, StageStatistics, ThermodynamicLength
 
@@ -57,6 +57,7 @@ _MOST_SWEEPS = 2.0**60
 _FIRST_GAP, _MOST_FREE_GAP = 4, 32
 _FIRST_LONGEST_GAP, _LONGEST_GAP = 256, 2**30
 _GAP_GROWTH = 1.5
+_GAIN_BY_FEW = 6  # a few chains that find no fault then add a tenth to the cost
 _BURN_IN_GAPS = 3  # about as many as come before the first state that is kept
 _RESOLVED_STATES = 1000  # can resolve what one gap leaves of the start; each gap gains a decade
 _MOST_STATES_PER_RUN = 16
@@ -136,33 +137,33 @@ class AnnealingPlan(ChainPlan[Batch]):
         gaps: list[float] = []
 
         def visit(dynamics: Dynamics, beta: float) -> Array:
-            gap, states = self._decorrelate(dynamics, beta)
+            gap, states = self._decorrelate(dynamics, beta, rng)
             gaps.append(gap)
             return np.stack(states, axis=1)
 
         runs = loop.anneal(model, self.need, self.schedule, (n_runs, 1), rng, visit)
         return runs.with_record(Batch(runs.records[0], max(gaps)))
 
-    def _decorrelate(self, dynamics: Dynamics, beta: float) -> tuple[float, list[Array]]:
+    def _decorrelate(
+        self, dynamics: Dynamics, beta: float, rng: np.random.Generator
+    ) -> tuple[float, list[Array]]:
         """Lengthen the gap until the chains decorrelate over it; returns it, and their states."""
         gap, longest = self.gap, self.longest_gap
         if not self.trusts_weights:
             longest = max(longest, int(dynamics.mixing_sweeps))
         decades = math.log10(max(self.need.states / _RESOLVED_STATES, 1))
         n_gaps = 1 + math.ceil(round(decades, 2)) + max(self.states_per_run, 1)
-        before = snapshot(dynamics, beta)
+        watch = Watch(dynamics, beta, symmetrises=bool(self.states_per_run))
+        may_try_few = _few_are_cheaper(dynamics.chains)
         while True:
-            test, is_correlated = AutocorrelationTest(dynamics.chains.model.n), False
-            states: list[Array] = []
-            while not is_correlated and len(states) < n_gaps:
-                dynamics.hold(beta, gap - 1)
-                if self.states_per_run:
-                    dynamics.chains.symmetrise()
-                after = snapshot(dynamics, beta)
-                test.add(before, after)
-                before, is_correlated = after, test.finds_correlation()
-                states.append(after.by_chain)
-            if not is_correlated or gap >= longest:
+            states, is_correlated = watch.over(gap, n_gaps)
+            is_hopeless = gap >= longest
+            if is_correlated and may_try_few and _MOST_FREE_GAP <= gap < longest:
+                few = Watch.of_copies(dynamics.chains.model, states[-1], beta, self.need.betas, rng)
+                few.dynamics.hold(beta, longest)  # or they might only be drifting to equilibrium
+                _, is_hopeless = few.over(longest, n_gaps)
+                may_try_few = False
+            if not is_correlated or is_hopeless:
                 padded = states[-1:] * max(self.states_per_run, 1) + states
                 return (math.inf if is_correlated else gap), padded[len(states) :]
             gap = math.ceil(_GAP_GROWTH * gap)
@@ -245,6 +246,13 @@ class AnnealingPlan(ChainPlan[Batch]):
 
     def _measured_length(self, runs: Runs[Batch]) -> ThermodynamicLength:
         return self.schedule.measured_length([batch.stages for batch in runs.records])
+
+
+def _few_are_cheaper(chains: Chains) -> bool:
+    """Whether it pays to let copies of a few chains try the longest gap, ahead of them all."""
+    model, few = chains.model, least_chains(chains.model)
+    cost_of_all = chains.n_chains * sweep_cost(model, chains.n_chains)
+    return _GAIN_BY_FEW * few * sweep_cost(model, few) <= cost_of_all
 
 
 def _design(

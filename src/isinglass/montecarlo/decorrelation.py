@@ -4,12 +4,12 @@ Chains that are stuck can agree on every average, so the test looks at single sp
 the overlap, and at the energy and magnetisation.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..chains import rows, structure
-from ..chains.dynamics import Dynamics
+from ..chains import Chains, least_chains, rows, structure
+from ..chains.dynamics import Dynamics, dynamics_for
 from ..core.arguments import Array
 from ..core.model import Ising, per_model
 
@@ -49,6 +49,38 @@ def snapshot(dynamics: Dynamics, beta: float) -> Snapshot:
     variables = np.vstack([products, by_site[~structure.symmetric_sites(model)]])
     magnetisations = np.abs(rows.magnetisation(by_chain, model.n))
     return Snapshot(by_chain, variables, np.stack([energies, magnetisations]))
+
+
+class Watch:
+    """Chains at one beta, whose states are compared over a gap of sweeps."""
+
+    def __init__(self, dynamics: Dynamics, beta: float, symmetrises: bool = False) -> None:
+        self.dynamics, self._beta, self._symmetrises = dynamics, beta, symmetrises
+        self._last = snapshot(dynamics, beta)
+
+    @classmethod
+    def of_copies(
+        cls, model: Ising, packed: Array, beta: float, path: Array, rng: np.random.Generator
+    ) -> Self:
+        """As few chains as fill the device, from the first of these states, on that ``path``."""
+        chains = Chains(model, least_chains(model), rng=rng)
+        chains.set_by_chain(packed.take(range(chains.n_chains), axis=0, mode="wrap"))
+        return cls(dynamics_for(chains, path), beta)
+
+    def over(self, gap: int, n_gaps: int) -> tuple[list[Array], bool]:
+        """The states after each gap, and whether they are correlated; if so, they end early."""
+        chains = self.dynamics.chains
+        test, is_correlated = AutocorrelationTest(chains.model.n), False
+        states: list[Array] = []
+        while not is_correlated and len(states) < n_gaps:
+            self.dynamics.hold(self._beta, gap - 1)
+            if self._symmetrises:
+                chains.symmetrise()
+            before, self._last = self._last, snapshot(self.dynamics, self._beta)
+            test.add(before, self._last)
+            is_correlated = test.finds_correlation()
+            states.append(self._last.by_chain)
+        return states, is_correlated
 
 
 class AutocorrelationTest:
