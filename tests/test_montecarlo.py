@@ -181,3 +181,13 @@ class TestGlauberAnnealing:
             model,
             0.5,
         )
+
+
+def test_tempering_needs_no_round_trips_where_the_chains_mix_by_themselves():
+    model = ig.models.lattice((5, 400), h=0.2, rng=0)
+    found = ig.sample(model, 0.4, method="tempering", rng=0)
+    assert found.diagnostics["round_trips"] < found.diagnostics["rungs"] / 4
+    error = found.energies.std() / np.sqrt(found.effective_size)
+    for beta, agrees in (0.4, True), (0.404, False):
+        exact = ig.sample(model, beta, n_samples=4000, method="exact", rng=0).energies.mean()
+        assert (abs(found.energies.mean() - exact) < 4 * error) == agrees

@@ -20,6 +20,7 @@ from ..core.model import Ising
 from ..core.task import Need
 from ..search.cooling import LowState, quenched, temperature_range
 from .chain_plan import ChainMethod, ChainPlan
+from .decorrelation import Watch
 from .runs import Review, Runs, WeightedStates
 from .schedule import ThermodynamicLength
 
@@ -45,6 +46,7 @@ _GROWTH_MARGIN = 1.3
 _LEAST_GROWTH, _MOST_BLIND_GROWTH, _MOST_GROWTH = 2, 6, 64  # of the steps, from round to round
 _TRUSTED_VARIANCE = 0.25  # of log Z; more suggests a mode that only some ladders have found
 _DRIFT_SIGMAS = 3
+_GAPS_IN_BURN_IN = 4  # of chains that mix by themselves; each leaves a tenth of their start
 
 
 @dataclass(frozen=True)
@@ -252,6 +254,17 @@ class TemperingPlan(ChainPlan[Batch]):
         of_slowest = 1 / (np.quantile(trips, _SLOWEST_SHARE) + _SLOWEST_PRIOR)
         return float(max(of_typical, of_slowest))
 
+    def _mixes_without_swaps(
+        self, model: Ising, runs: Runs[Batch], gap: int, rng: np.random.Generator
+    ) -> bool:
+        """Then the states need no round trips, whose time grows as the square of the rungs."""
+        for beta, states in zip(self.need.betas[::-1], runs.states[::-1], strict=True):
+            every_run_first = np.concatenate(states.packed.swapaxes(0, 1))
+            watch = Watch.of_copies(model, every_run_first, beta, self.need.betas, rng)
+            if watch.over(gap, _GAPS_IN_BURN_IN)[1]:
+                return False
+        return True
+
     def review(self, model: Ising, runs: Runs[Batch], rng: np.random.Generator) -> Review[Batch]:
         trips = float(np.concatenate([batch.trips for batch in runs.records]).mean())
         notes: dict[str, object] = {
@@ -260,6 +273,9 @@ class TemperingPlan(ChainPlan[Batch]):
             "round_trips": trips,
         }
         if (lack := self._lack_of_trips(runs)) > 1:
+            gap = self.steps * self.sweeps_per_step // _GAPS_IN_BURN_IN
+            if self.need.states and self._mixes_without_swaps(model, runs, gap, rng):
+                return Review(runs, notes, on_track=True, gap=gap)
             flaw = f"the replicas of a ladder made only {trips:.3g} round trips"
             return Review(runs, notes, flaw, lack < _NEAR_LACK, growth=min(lack, _MOST_LACK))
         drift, error = weights.plain_mean(np.concatenate([batch.drift for batch in runs.records]))
