@@ -20,7 +20,7 @@ GROUPS = {
 }
 
 
-def trial(family, seed, method="monte-carlo", time_limit=20):
+def trial(family, seed, method="monte-carlo", time_limit=20, marginal_tol=0.01):
     """Standard errors by which log Z, a marginal and the samples' mean miss; NaN if refused."""
     rng = np.random.default_rng([seed, sum(family.__name__.encode())])
     case, start = family(rng), time.perf_counter()
@@ -32,7 +32,7 @@ def trial(family, seed, method="monte-carlo", time_limit=20):
         return (result.value - case.log_z) / result.stderr
 
     def marginal():
-        result = ig.marginals(case.model, case.beta, **options)
+        result = ig.marginals(case.model, case.beta, tol=marginal_tol, **options)
         return (result.mean[site] - case.mean[site]) / (result.stderr[site] + 1e-9)
 
     def samples():

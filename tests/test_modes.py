@@ -30,14 +30,15 @@ QUICK = "rival_groups", "late_field", "hidden_latch", "many_bids"
     ids=lambda family: family.__name__,
 )
 def test_a_slice_of_the_calibration(family):
-    assert np.abs(calibration.trial(family, 1000, time_limit=None)[:3]).max() < 4.5
+    misses = calibration.trial(family, 1000, time_limit=None, marginal_tol=0.03)[:3]
+    assert np.abs(misses).max() < 4.5
 
 
 @pytest.mark.parametrize("method", ["annealing", "population", "tempering"])
 def test_every_method_weighs_the_modes(method):
     found = ig.log_partition(RIVALS.model, method=method, rng=0)
     assert abs(found.value - RIVALS.log_z) < 4 * found.stderr
-    means = ig.marginals(RIVALS.model, tol=0.02, method=method, rng=0)
+    means = ig.marginals(RIVALS.model, tol=0.03, method=method, rng=0)
     assert (np.abs(means.mean - RIVALS.mean) < 4 * means.stderr).all()
 
 

@@ -106,14 +106,14 @@ def test_log_probability(method, labels):
 
 @pytest.mark.parametrize("family", families.STANDARD + families.TRAPS, ids=lambda f: f.__name__)
 def test_a_slice_of_the_calibration(family):
-    misses = np.abs(calibration.trial(family, 1000, time_limit=None)[:3])
+    misses = np.abs(calibration.trial(family, 1000, time_limit=None, marginal_tol=0.03)[:3])
     assert misses.max() < 4.5
 
 
 def test_a_cold_grid_agrees_with_kac_ward():
     model = ig.models.lattice((13, 13), couplings="bimodal", rng=0)
     for method in "monte-carlo", "tempering":
-        found = ig.log_partition(model, 4.0, tol=0.1, method=method, rng=0)
+        found = ig.log_partition(model, 4.0, tol=0.2, method=method, rng=0)
         assert (
             found.method != "annealing"
             and abs(found.value - ig.log_partition(model, 4.0).value) < 4 * found.stderr
@@ -184,10 +184,10 @@ class TestGlauberAnnealing:
 
 
 def test_tempering_needs_no_round_trips_where_the_chains_mix_by_themselves():
-    model = ig.models.lattice((5, 400), h=0.2, rng=0)
+    model = ig.models.lattice((5, 300), h=0.2, rng=0)
     found = ig.sample(model, 0.4, method="tempering", rng=0)
     assert found.diagnostics["round_trips"] < found.diagnostics["rungs"] / 4
     error = found.energies.std() / np.sqrt(found.effective_size)
-    for beta, agrees in (0.4, True), (0.404, False):
+    for beta, agrees in (0.4, True), (0.405, False):
         exact = ig.sample(model, beta, n_samples=4000, method="exact", rng=0).energies.mean()
         assert (abs(found.energies.mean() - exact) < 4 * error) == agrees

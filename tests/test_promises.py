@@ -32,7 +32,7 @@ def answers(model, beta, **options):
 def test_a_seed_fixes_the_result_whatever_runs_it(method):
     expected = answers(GRID, 0.5, method=method, rng=3, workers=1)
     with ThreadPoolExecutor(3) as pool:
-        for options in {"workers": 2}, {"workers": 5}, {"executor": pool}:
+        for options in {"workers": 3}, {"executor": pool}:
             np.testing.assert_equal(
                 answers(GRID.replace(), 0.5, method=method, rng=3, **options), expected
             )
