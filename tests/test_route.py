@@ -144,8 +144,13 @@ class TestRefusals:
             )
             return float(re.search(r"would need about (\S+) s", text)[1])
 
-        assert estimate(32, 0.3) == estimate(32, 0.6) == pytest.approx(1.5e-9 * 2**32, rel=0.05)
-        assert estimate(37, 0.3) == pytest.approx(32 * estimate(32, 0.3), rel=0.05)
+        assert estimate(32, 0.2) == estimate(32, 0.4) == pytest.approx(1.5e-9 * 2**32, rel=0.05)
+        assert estimate(37, 0.2) == pytest.approx(32 * estimate(32, 0.2), rel=0.05)
+
+    def test_no_approximation_is_advised_for_a_cold_glass(self):
+        for beta, is_advised in (0.5, True), (3.0, False):
+            text = self.message(ig.log_partition, ig.models.sk(500, rng=0), beta, time_limit=0.01)
+            assert ("an approximation" in text) == is_advised
 
     def test_a_failed_check_has_no_estimate(self):
         text = self.message(ig.sample, ig.models.lattice((12, 12, 12), rng=0), 5.0, time_limit=1)

@@ -9,6 +9,7 @@ from ..core.execution import OutOfTime, checkpoint, current_job, overtime
 from ..core.results import Result
 from ..core.solver import Outlook, Solver
 from ..core.task import R, Task
+from ..meanfield import theory
 from .catalogue import APPROXIMATIONS, AUTOMATIC
 from .contest import Contest
 
@@ -72,10 +73,17 @@ def alternatives(
     with suppress(OutOfTime), overtime():
         if _first_to_take(tasks, [solver for solver in AUTOMATIC if solver not in tried]):
             advice.append("method='auto'")
-        may_approximate = approximate and not any(task.must_be_checked for task in tasks)
+        may_approximate = approximate and all(map(_may_be_approximated, tasks))
         if may_approximate and (solver := _first_to_take(tasks, APPROXIMATIONS)):
             advice.append(f"method={solver.name!r}, an approximation without an error bar")
     return advice
+
+
+def _may_be_approximated(task: Task[R]) -> bool:
+    """Mean-field theories fail in a glass, which sets in about where Onsager's reaction is 1."""
+    if task.must_be_checked or not len(task.need.betas):
+        return False
+    return theory.reaction(task.model, float(task.need.betas[-1])) <= 1
 
 
 def _first_to_take(tasks: Sequence[Task[R]], solvers: Sequence[Solver]) -> Solver | None:
