@@ -32,6 +32,13 @@ def test_the_cut_passes_by_the_hot_spins_of_the_cold_side():
     assert found.strength <= 0.9
 
 
+def test_hot_islands_deep_in_the_cold_side_stay_there():
+    rng = np.random.default_rng([30000, sum(b"bid_in_glass_and_bulk")])
+    trap = traps.bid_in_glass(rng)
+    found = cut.weak_cut(traps.beside_bulk(trap, rng).model, trap.beta)
+    assert set(range(trap.model.n)) <= set(found.cold)
+
+
 def test_there_is_none_where_the_ties_are_strong_or_all_is_alike():
     assert cut.weak_cut(two_grids([0.5] * 20), 1.0) is None
     for beta in 0.1, 0.6, 5.0:

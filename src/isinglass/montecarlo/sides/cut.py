@@ -30,18 +30,15 @@ class Cut(NamedTuple):
 
 def weak_cut(model: Ising, beta: float) -> Cut | None:
     """None unless there is one that is weak at this beta."""
-    is_near = is_sure = is_cold(model, beta)
-    n_hot = np.count_nonzero(~is_sure)
-    if not _LEAST_HOT <= n_hot < model.n:
+    is_up = is_cold(model, beta)
+    if not _LEAST_HOT <= np.count_nonzero(~is_up) < model.n:
         return None
     sizes = abs(model.couplings.graph)
-    for _ in range(_LAYERS):
-        grown = is_near | (sizes @ is_near > 0)
-        if 2 * np.count_nonzero(~grown) < n_hot:
-            break
-        is_near = grown
-    # The sides are a ferromagnet's ground state, with the cold spins up and the far ones down.
-    sides = is_sure.astype(float) - ~is_near
+    if not len(bulk := _far_bulk(sizes, is_up)):
+        return None
+    # The sides are a ferromagnet's ground state, with the cold spins up and that bulk down.
+    sides = is_up.astype(float)
+    sides[bulk] = -1
     if len(free := np.flatnonzero(sides == 0)):
         magnet = Ising(SparseCouplings(sizes[free][:, free]), (sizes @ sides)[free])
         sides[free] = cut_minimum(magnet)
@@ -49,3 +46,17 @@ def weak_cut(model: Ising, beta: float) -> Cut | None:
         return None
     cold, hot = np.flatnonzero(sides > 0), np.flatnonzero(sides < 0)
     return Cut(cold, hot, model.couplings.graph[cold][:, hot])
+
+
+def _far_bulk(sizes: sparse.csr_array, is_near: Array) -> Array:
+    """The largest connected set of spins that are not near these; none if most are next to them."""
+    from scipy.sparse.csgraph import connected_components
+
+    least, far = np.count_nonzero(~is_near) / 2, np.zeros(0, np.int64)
+    for _ in range(_LAYERS):
+        is_near = is_near | (sizes @ is_near > 0)
+        if np.count_nonzero(~is_near) < least:
+            break
+        far = np.flatnonzero(~is_near)
+    _, labels = connected_components(sizes[far][:, far], connection="strong")
+    return far[labels == np.bincount(labels, minlength=1).argmax()]
