@@ -3,7 +3,6 @@ import pytest
 from laws import DATA, needs_data, side_by_side
 
 import isinglass as ig
-from isinglass.formats.maxcut import cut
 
 
 @pytest.mark.parametrize("method", ["monte-carlo", "annealing", "population", "tempering"])
@@ -67,10 +66,8 @@ def test_a_search_must_end():
 )
 def test_published_cuts(name, best):
     model = ig.read(DATA / "maxcut" / name)
-    assert (
-        cut(model, ig.minimize(model, target=-model.edges[2].sum() - 2 * best, rng=0).energy)
-        == best
-    )
+    energy = -model.edges[2].sum() - 2 * best  # of a state that makes that cut
+    assert ig.minimize(model, target=energy, rng=0).energy == energy
 
 
 @needs_data

@@ -19,6 +19,7 @@ from ..kernels import dense, packed, serial, sparse
 
 Precision: TypeAlias = type[np.float32] | type[np.float64]
 
+LANES = 64  # chains in one word of spins
 _CACHE_LINE = 64  # bytes
 _SPARSE_SITE_COST, _SPARSE_EDGE_COST = 0.15, 0.044  # the noise; and an edge, from both of its ends
 _DENSE_SITE_COST, _DENSE_ENTRY_COST = 0.7, 0.004  # the transposes too; and an entry of a row of J

@@ -6,6 +6,7 @@ import numpy as np
 
 from .arguments import Array
 
+UNSEEN = 2  # over the number of draws: how far a state that none has met may move a mean of ±1
 _COVERAGE = 0.9772498680518208  # the normal distribution function at two standard errors
 _RELIABLE_RUNS = 100  # the effective number from which that number is itself well measured
 _LOG_NORMAL_MARGIN = 1.2  # weights are only roughly log-normal, so err towards more variance

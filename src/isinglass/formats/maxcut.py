@@ -75,11 +75,6 @@ def write(model: Ising, path: Path) -> None:
         write_rows(file, i + 1, j + 1, -w)
 
 
-def cut(model: Ising, energy: float) -> float:
-    """The weight of the cut that a state of this energy makes."""
-    return float(-model.edges[2].sum() - energy) / 2
-
-
 FORMAT = Format(
     name="maxcut",
     read=read,

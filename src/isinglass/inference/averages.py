@@ -22,7 +22,6 @@ from .ensembles import Ensemble
 
 Measurement: TypeAlias = Callable[[Array], ArrayLike]
 
-_UNSEEN = 2  # a state that none of k draws met may still have a chance of about 1 / k
 _SPINS_AT_ONCE = 2**21  # that a user's function is given
 _TINY = 1e-300  # keeps a quotient finite
 _ROUNDING = 1e-12
@@ -43,7 +42,7 @@ class Averager:
         self._ensemble, self._n, self._beta = ensemble, n, beta
         self._runs, self._pairs = ensemble.run_weights, ensemble.pair_weights
         draws = ensemble.packed.shape[1] * weights.effective_runs(self._pairs)
-        self._unseen = _UNSEEN / draws
+        self._unseen = weights.UNSEEN / draws
 
     def _mean(self, values: Array, shares: Array, rare: ArrayLike = 1.0) -> Average:
         """``rare`` is how far from the mean a state that was not met would lie."""

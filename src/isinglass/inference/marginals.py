@@ -31,7 +31,6 @@ _MOST_SUMS = 2**25  # over all bundles
 _SLICES = 16  # of the bundles, for threads; it is fixed, so that workers change no sum
 _SPINS_AT_ONCE, _LEAST_ROWS = 2**18, 4  # that are unpacked together, and stay in the cache
 _SATURATED = 20.0  # a field whose tanh is 1 in any precision
-_UNSEEN = 2  # a value that none of k states showed may still have a chance of about 1 / k
 
 
 @verb()
@@ -167,7 +166,7 @@ class MarginalsTask(StatisticalTask[Marginals]):
 
         parallel(add_slice, range(_SLICES))
         mean, error = weights.weighted_mean(sums, bundle_weights)
-        unseen = _UNSEEN / (per_run * weights.effective_runs(run_weights))
+        unseen = weights.UNSEEN / (per_run * weights.effective_runs(run_weights))
         return mean, np.hypot(error, max(unseen, min(1 / self.need.states, self.tol / 2)))
 
     def _conditional_means(self, packed: Array) -> Array:

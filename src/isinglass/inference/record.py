@@ -56,17 +56,24 @@ class Record:
         reached = points[len(higher)][0] if len(higher) < len(points) else self._job.elapsed
         return Trace(*np.array([*higher, (reached, last)]).T.copy())
 
+    def _lowest_choices(self, by_part: list[Array]) -> Array:
+        """``[combination, part]``: the state that each part has in the lowest sums of rises."""
+        if self.n_best == 1:
+            return np.zeros((1, len(by_part)), np.int64)
+        rises, choices = np.zeros(1), np.zeros((1, 0), np.int64)
+        for own in by_part:
+            i, j = lowest_sums(rises, own, self.n_best)
+            rises, choices = rises[i] + own[j], np.column_stack([choices[i], j])
+        return choices
+
     def lowest(self, *, optimal: bool) -> Minimum | None:
         """The lowest combinations of the parts' states; None while some spin has no value."""
         parts = [(sites, pool.ranked) for sites, pool in list(self._pools.values())]
         known = sum(len(sites) for sites, ranked in parts if len(ranked.states))
         if known < np.count_nonzero(self.model.pinned == 0):
             return None
-        rises, choices = np.zeros(1), np.zeros((1, 0), np.int64)
-        for _, ranked in parts:
-            i, j = lowest_sums(rises, ranked.rises, self.n_best)
-            rises, choices = rises[i] + ranked.rises[j], np.column_stack([choices[i], j])
-        states = np.tile(self.model.pinned, (len(rises), 1))
+        choices = self._lowest_choices([ranked.rises for _, ranked in parts])
+        states = self.model.pinned[None].repeat(len(choices), axis=0)
         for (sites, ranked), rows in zip(parts, choices.T, strict=True):
             states[:, sites] = ranked.states[rows]
         found = Minimum.at(self.model, states, optimal=optimal)

@@ -15,13 +15,13 @@ import numpy as np
 
 from ..chains import Chains, least_chains, sweep_cost
 from ..chains.dynamics import Dynamics, mixes_by_clusters, step_cost
-from ..chains.layout import round_up
+from ..chains.layout import LANES, round_up
 from ..core.arguments import Array, count
 from ..core.model import Ising
 from ..core.task import Need
 from ..search.cooling import LowState, cooling, lowest_chain
 from . import integration, loop
-from .chain_plan import LANES, ChainMethod, ChainPlan
+from .chain_plan import ChainMethod, ChainPlan
 from .decorrelation import Watch
 from .runs import Plan, Review, Runs, WeightedStates
 from .schedule import Schedule, StageStatistics, ThermodynamicLength

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..chains import least_chains, sweep_cost
 from ..chains.dynamics import step_cost
-from ..chains.layout import is_packable, round_up
+from ..chains.layout import LANES, is_packable, round_up
 from ..core.model import Ising
 from ..core.solver import Attempt
 from ..core.task import Need, R, Task
@@ -15,7 +15,6 @@ from .modes.attempt import AuditedRounds
 from .rounds import RoundsSolver
 from .runs import Plan, Record
 
-LANES = 64  # chains in one word of spins
 _BATCH_SWEEP_COST = 2e5  # one sweep of a batch must cost this much, to hide Python's share of it
 _LEAST_BATCH, _MOST_BATCH = 512, 2**14  # chains; the ±J kernel takes 512 at once
 _LARGE_MODEL = 2**17  # spins from which 512 chains no longer fit in the cache

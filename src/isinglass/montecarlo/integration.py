@@ -19,14 +19,14 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from ..chains import Chains, rows
-from ..chains.layout import ceiling_division
+from ..chains.layout import LANES, ceiling_division
 from ..core import weights
 from ..core.arguments import Array, fits_in_memory
 from ..core.execution import checkpoint, parallel
 from ..core.model import Ising
 from ..core.task import Need
 from ..meanfield import theory
-from .chain_plan import LANES, ChainPlan
+from .chain_plan import ChainPlan
 from .runs import Plan, Review, Runs, WeightedStates
 
 MEASURED_SWEEP_COST = 3  # in plain sweeps; the rest is a product with the resolvent

@@ -15,7 +15,7 @@ from ..core import weights
 from ..core.arguments import Array
 from ..core.model import Ising
 from ..core.task import Need
-from .runs import Runs, WeightedStates
+from .runs import Runs, WeightedStates, places_of
 from .schedule import Schedule, StageStatistics, ThermodynamicLength
 
 Visit = Callable[[Dynamics, float], Array]
@@ -125,7 +125,7 @@ def anneal(
     n_runs, size = shape
     annealer = _Annealer(Chains(model, n_runs * size, rng=rng), need, size, rng)
     chains, last = annealer.chains, len(schedule.stage_sweeps) - 1
-    stops = set(np.searchsorted(schedule.betas[1:], need.betas, side="right") - 1)
+    stops = set(places_of(need.betas, schedule.betas[1:]))
     on_curve = stops | {last}
     if not need.states and not annealer.is_collapsed:
         on_curve |= set(np.linspace(0, last, _CURVE_POINTS).astype(int))

@@ -14,13 +14,13 @@ import numpy as np
 
 from ..chains import sweep_cost
 from ..chains.dynamics import Dynamics, step_cost
-from ..chains.layout import round_up
+from ..chains.layout import LANES, round_up
 from ..core.arguments import Array, count
 from ..core.model import Ising
 from ..core.task import Need
 from ..search.cooling import LowState, quenched, temperature_range
 from . import loop
-from .chain_plan import LANES, ChainMethod, ChainPlan
+from .chain_plan import ChainMethod, ChainPlan
 from .runs import Review, Runs
 from .schedule import Schedule, StageStatistics, ThermodynamicLength
 

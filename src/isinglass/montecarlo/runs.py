@@ -25,6 +25,11 @@ _SINGLE_REACH = 100
 _WEIGHTED_BLOCKS = 16  # few, so that each has runs enough for their weights to act
 
 
+def places_of(wanted: Array | float, betas: Array) -> Array:
+    """Where each wanted beta stands among rising ``betas``; the last place, if it has several."""
+    return np.searchsorted(betas, wanted, side="right") - 1
+
+
 class WeightedStates(NamedTuple):
     """``packed[run, k]`` are states at one beta, as bits. All states of a run share its weight."""
 
@@ -113,7 +118,7 @@ class Runs(Generic[Record]):
 
     def log_z_at(self, betas: Array | float) -> Array:
         """Each run's estimate, at betas of the need."""
-        return self.log_z[:, np.searchsorted(self.betas, betas, side="right") - 1]
+        return self.log_z[:, places_of(betas, self.betas)]
 
     def log_weight_variance(self) -> float:
         """The largest variance of log Z between runs, among the betas at which it is used."""

@@ -21,7 +21,7 @@ from ..core.task import Need
 from ..search.cooling import LowState, quenched, temperature_range
 from .chain_plan import ChainMethod, ChainPlan
 from .decorrelation import Watch
-from .runs import Review, Runs, WeightedStates
+from .runs import Review, Runs, WeightedStates, places_of
 from .schedule import ThermodynamicLength
 
 _RUNG_LENGTH = 0.9  # thermodynamic length between rungs; about half of the swaps succeed
@@ -228,7 +228,7 @@ class TemperingPlan(ChainPlan[Batch]):
             self.steps, max(_LEAST_KEPT, -(-_KEPT_PER_WANTED * self.need.states // self.n_runs))
         )
         moments = set(self.steps - 1 - np.arange(kept) * self.steps // kept)
-        rungs = np.searchsorted(self.betas, self.need.betas, side="right") - 1
+        rungs = places_of(self.need.betas, self.betas)
         averages, seen = _Averages(self.betas, n_runs, self.steps), []
         for first in range(0, self.steps, _BLOCK):
             energies = []

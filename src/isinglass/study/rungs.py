@@ -12,9 +12,9 @@ import numpy as np
 from scipy.optimize import brentq
 
 from ..chains.ladders import MOST_RUNGS
+from ..chains.layout import LANES
 from ..core.arguments import Array
 
-_CHAINS = 64  # of one instance, as the bits of a word
 _AIMED_SPACING = 1.0  # the gap in beta times the energy's spread; half of the swaps are accepted
 _WIDEST_SPACING = 2.5  # where one in thirteen still is
 _FREEZING = math.sqrt(3)  # beta times a site's typical field, where the energy's spread has halved
@@ -56,8 +56,8 @@ def ladder(law: Statistics, betas: Array) -> Array | None:
     if not lengths.any():
         return stops
     needed = min(1 + np.ceil(lengths / _AIMED_SPACING).clip(1).sum(), MOST_RUNGS)
-    n_ladders = _CHAINS // int(needed)
-    n_rungs = _CHAINS // n_ladders  # chains that would be left over become further rungs
+    n_ladders = LANES // int(needed)
+    n_rungs = LANES // n_ladders  # chains that would be left over become further rungs
     pieces = np.ones(len(lengths), int)  # into which each gap between two stops is cut
     for _ in range(n_rungs - len(stops)):
         pieces[np.argmax(lengths / pieces)] += 1

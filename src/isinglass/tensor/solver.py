@@ -20,6 +20,7 @@ from ..montecarlo.runs import StatisticalTask
 from .planar import PlanarAttempt, cost_from
 from .rung import MOST_BOND
 from .seam import SeamChains
+from .sweep import STEPS_PER_SPIN
 from .torus import torus_of
 from .traits import typical_coupling
 
@@ -27,7 +28,6 @@ from .traits import typical_coupling
 _SLUGGISH = 0.7  # from here on, chains take far longer than they expect to
 # On a frustrated torus this cold and this large, a seam's chains are far quicker than any others.
 _FROZEN_TORUS, _LARGE_TORUS = 3.0, 24**2
-_STEPS_PER_SPIN = 2
 _PROMISING_BOND = 48  # up to which other chains wait on a planar model
 _PROMISING_GROWTH = 16  # in the cost, up to which they wait on a torus
 
@@ -70,7 +70,7 @@ class TensorNetwork(Solver):
     def least_cost(self, model: Ising, need: Need) -> float:
         if not may_be_planar(model.couplings):
             return math.inf
-        return len(need.betas) * cost_from(_STEPS_PER_SPIN * model.n, int(self.bond), need)
+        return len(need.betas) * cost_from(STEPS_PER_SPIN * model.n, int(self.bond), need)
 
     def cost(self, model: Ising, need: Need) -> float:
         if _is_for_chains(model, need):

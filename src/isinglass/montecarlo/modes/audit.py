@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...chains import rows, sweep_cost
+from ...chains.layout import LANES
 from ...core import weights
 from ...core.arguments import Array
 from ...core.model import Ising
@@ -21,7 +22,6 @@ from .differences import (
     hopeful_log_z,
 )
 from .odds import Balance
-from .region import LANES
 from .spectral import Relaxation
 from .starts import completed, joint_probes, varied_starts
 from .survey import CONTROLS, Mode

@@ -10,12 +10,13 @@ import math
 
 import numpy as np
 
+from ...chains.layout import LANES
 from ...core import weights
 from ...core.arguments import Array
 from ...core.model import Ising
 from .claim import Claim
 from .cores import Core
-from .region import LANES, Region
+from .region import Region
 
 _ATTAINED = 1.0  # nats above the bound, within which a known state is the one that was feared
 _SWEEPS = 256  # of annealing; they give a liquid's log Z to a nat or two

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...chains import rows
+from ...chains.layout import LANES
 from ...core import weights
 from ...core.arguments import Array
 from ...core.model import Ising
@@ -20,7 +21,7 @@ from . import survey
 from .claim import Claim, Missed, Remedy
 from .differences import clearly_shifted, distinct, hopeful_log_z, rivals
 from .mixture import FIRST_SWEEPS
-from .region import LANES, Region, log_shares
+from .region import Region, log_shares
 from .survey import Mode
 
 # Where many modes are seen, more are sure to be unseen, and the list is no basis for an answer.

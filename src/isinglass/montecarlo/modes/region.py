@@ -14,13 +14,13 @@ import numpy as np
 from scipy import sparse
 
 from ...chains import rows
+from ...chains.layout import LANES
 from ...core.arguments import Array
 from ...core.execution import SLICE, checkpoint
 from ...core.model import Ising
 from ...kernels import regions
 from ...kernels.random import STREAM
 
-LANES = 64
 _SITE_COST, _EDGE_COST = 0.6, 0.02  # of one chain's update
 _SUREST = 1 - 1e-6  # mean of a reference spin: a huge penalty is then seldom met
 

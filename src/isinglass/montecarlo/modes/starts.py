@@ -4,14 +4,14 @@ import numpy as np
 
 from ...chains import Chains, least_chains, rows
 from ...chains.dynamics import dynamics_for
-from ...chains.layout import round_up
+from ...chains.layout import LANES, round_up
 from ...core.arguments import Array
 from ...core.execution import checkpoint
 from ...core.model import Ising
 from ...kernels import regions
 from ...search import low_states
 from .cores import is_hot
-from .region import LANES, Region, new_stream, spins_of, words_of
+from .region import Region, new_stream, spins_of, words_of
 
 FROZEN = 0.97  # the size of a mean from which a spin may get a probe of its own
 RARE = 0.7  # and from which its other value is rare; commoner stuck ones fail other checks

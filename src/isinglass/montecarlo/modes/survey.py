@@ -10,11 +10,11 @@ import numpy as np
 
 from ...chains import Chains, rows, structure, sweep_cost
 from ...chains.dynamics import Dynamics
+from ...chains.layout import LANES
 from ...core.arguments import Array
 from ...core.execution import checkpoint
 from ...core.model import Ising, per_model
 from .claim import DEFAULT_GAP, Claim
-from .region import LANES
 from .starts import FROZEN, RARE, chains_from
 
 CONTROLS = 8

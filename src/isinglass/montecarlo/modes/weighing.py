@@ -14,14 +14,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ...chains import rows
-from ...chains.layout import round_up
+from ...chains.layout import LANES, round_up
 from ...core import weights
 from ...core.arguments import Array
 from ...core.model import Ising
 from ...core.task import Need
 from ..runs import Plan, Review, Runs, WeightedStates, join
 from .mixture import Mixture, ModeWeights
-from .region import LANES
 
 _LEAST_CHAINS = 512  # from each mode, so that their effective number is well measured
 _BATCH_CHAINS = 512
