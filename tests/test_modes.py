@@ -100,6 +100,13 @@ def test_a_planted_state_behind_a_first_order_transition():
     assert abs(found.value - case.log_z) < 4 * found.stderr + 0.002
 
 
+def test_a_planted_state_that_all_but_a_few_runs_reach():
+    rng = np.random.default_rng([30001, sum(b"wishart_and_bulk")])
+    case = traps.BESIDE_BULK[traps.FAMILIES.index(traps.wishart)](rng)
+    found = ig.log_partition(case.model, case.beta, method="monte-carlo", rng=rng, time_limit=60)
+    assert abs(found.value - case.log_z) < 4 * found.stderr
+
+
 def least_squares(n, equations, seed):
     """The planted Wishart model, and its ground state."""
     rng = np.random.default_rng(seed)

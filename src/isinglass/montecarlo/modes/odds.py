@@ -152,7 +152,9 @@ class Balance:
         return has_few and self._has_few_sampled(region.sites)
 
     def differing_sites(self, mode: Mode) -> Array:
-        return np.flatnonzero(np.any([mode.shifted(own) for own in self.sampled], axis=0))
+        """Stuck runs may nearly all lie in this mode; it is then set against the stragglers."""
+        differs = np.any([mode.shifted(own) for own in self.sampled], axis=0)
+        return np.flatnonzero(differs | (self.claim.is_stuck and not differs.any()))
 
     def in_whole(self, mode: Mode) -> Missed | None:
         """By the mode's own Z over the whole model, against the runs' Z."""
