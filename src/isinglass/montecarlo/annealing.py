@@ -58,6 +58,7 @@ _FIRST_GAP, _MOST_FREE_GAP = 4, 32
 _FIRST_LONGEST_GAP, _LONGEST_GAP = 256, 2**30
 _GAP_GROWTH = 1.5
 _GAIN_BY_FEW = 6  # a few chains that find no fault then add a tenth to the cost
+_FAILURES = 3  # of those few; the first may be mere drift, and another a false alarm
 _BURN_IN_GAPS = 3  # about as many as come before the first state that is kept
 _RESOLVED_STATES = 1000  # can resolve what one gap leaves of the start; each gap gains a decade
 _MOST_STATES_PER_RUN = 16
@@ -160,8 +161,7 @@ class AnnealingPlan(ChainPlan[Batch]):
             is_hopeless = gap >= longest
             if is_correlated and may_try_few and _MOST_FREE_GAP <= gap < longest:
                 few = Watch.of_copies(dynamics.chains.model, states[-1], beta, self.need.betas, rng)
-                few.dynamics.hold(beta, longest)  # or they might only be drifting to equilibrium
-                _, is_hopeless = few.over(longest, n_gaps)
+                is_hopeless = all(few.over(longest, 1)[1] for _ in range(_FAILURES))
                 may_try_few = False
             if not is_correlated or is_hopeless:
                 padded = states[-1:] * max(self.states_per_run, 1) + states
