@@ -213,6 +213,14 @@ class TestSwaps:
         disguised = traps.disguised(case, np.random.default_rng(0)).model
         assert len(np.unique(constraint_swaps(disguised).sets)) == disguised.n
 
+    def test_in_a_large_group_they_favour_the_members_near_the_cutoff(self):
+        model, costs = (
+            constrained([np.arange(200)], 5, 200),
+            np.random.default_rng(0).normal(size=200),
+        )
+        turns = np.bincount(constraint_swaps(model).sets.ravel())[np.argsort(costs)]
+        assert turns[2:8].min() > 4 * turns[100:].mean() and turns.min() > 0
+
     def test_glasses_have_none(self):
         for model in ig.models.sk(200, rng=0), ig.models.lattice((9, 9, 9), couplings="bimodal"):
             assert not len(constraint_swaps(model).sets)

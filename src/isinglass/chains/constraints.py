@@ -17,6 +17,8 @@ from ..kernels.swaps import Swaps
 _STRONG = 0.8
 _MOST_TRIALS, _ALL_TRIALS = 64, 2**19  # pairs of neighbours that are tried at each site, and in all
 _LEAST_TRIALS = 4
+_LARGE_GROUP = 16  # members, from which most random pairs have nothing to swap
+_CONTESTED_RANKS = 4  # around the last member that is chosen, within which all count alike
 _TERM_COST, _SET_COST = 0.025, 0.5  # for one chain
 
 
@@ -33,7 +35,8 @@ def constraint_swaps(model: Ising) -> Swaps:
     pairs = np.column_stack([site, first, site, first])[is_inside & (loop < 0)]
     is_open = is_inside & (loop == 0)
     rectangles = _rectangles(abs(strong), site[is_open], first[is_open], second[is_open])
-    sets = rng.permutation(np.vstack([pairs, rectangles])).astype(np.uint32)
+    contested = _contested_pairs(model, strong, pairs, rng)
+    sets = rng.permutation(np.vstack([pairs, contested, rectangles])).astype(np.uint32)
     bounds, neighbours, weights = model.couplings.adjacency
     scaled = weights / model.scale if len(sets) else np.zeros(0)
     return Swaps(sets, bounds, neighbours.view(np.uint32), scaled, model.h / model.scale)
@@ -47,6 +50,37 @@ def swap_effort(model: Ising) -> tuple[int, float]:
     terms = np.diff(swaps.bounds)[members].sum()
     count = -(-len(members) // 2)
     return count, _SET_COST * count + _TERM_COST * float(terms)
+
+
+def _contested_pairs(
+    model: Ising, strong: sparse.csr_array, pairs: Array, rng: np.random.Generator
+) -> Array:
+    """As many pairs of large groups again, mostly of the members that are nearly or barely chosen.
+
+    Once the model is cold, only those still change places.
+    """
+    pairs = pairs[np.diff(strong.indptr)[pairs[:, 0]] >= _LARGE_GROUP]
+    if not len(pairs):
+        return pairs
+    closeness = 1 / (_CONTESTED_RANKS + _ranks_from_cutoff(model, strong))
+    chances = closeness[pairs[:, 0]] * closeness[pairs[:, 1]]
+    return rng.choice(pairs, len(pairs), p=chances / chances.sum())
+
+
+def _ranks_from_cutoff(model: Ising, strong: sparse.csr_array) -> Array:
+    """How many members of its group lie between each site and the cutoff, in order of field.
+
+    With each member defined so that it opposes the site, a penalty J (Σ spins)² / 2 holds their sum
+    at the mean field over J, and those in the highest fields are up.
+    """
+    site, other = strong.tocoo().coords
+    degrees, fields = np.diff(strong.indptr), -strong.data * model.h[other]
+    rank = np.bincount(site, fields > model.h[site], model.n)
+    mean_field = (np.bincount(site, fields, model.n) + model.h) / (degrees + 1)
+    all_penalties = (strong * model.couplings.graph).sum(axis=1)
+    total = mean_field * degrees / np.where(degrees, all_penalties, 1)
+    n_up = (degrees + 1 + total) / 2
+    return np.abs(rank - n_up.clip(0, degrees))
 
 
 def _strong_signs(model: Ising) -> sparse.csr_array:
