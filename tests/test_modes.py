@@ -42,10 +42,11 @@ def test_every_method_weighs_the_modes(method):
     assert (np.abs(means.mean - RIVALS.mean) < 4 * means.stderr).all()
 
 
-def test_a_light_mode_that_captures_every_probe_hides_no_rival():
+@pytest.mark.parametrize(("name", "seed"), [("rival_groups", 3001), ("mirrored_rivals", 30008)])
+def test_a_light_mode_that_captures_every_probe_hides_no_rival(name, seed):
     """A prize is above the penalty, so one spin of a small group does not keep out the other."""
-    rng = np.random.default_rng([3001, sum(b"rival_groups")])
-    case = traps.ALONE[0](rng)
+    rng = np.random.default_rng([seed, sum(name.encode())])
+    case = traps.disguised(getattr(traps, name)(rng), rng)
     found = ig.log_partition(case.model, method="monte-carlo", rng=rng)
     assert abs(found.value - case.log_z) < 4 * found.stderr
 

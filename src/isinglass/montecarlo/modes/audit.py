@@ -112,8 +112,11 @@ class Audit:
 
         suspects = persistent(self._starts)
         for _ in range(_GENERATIONS):
-            found = survey.facing(suspects, means) if survey.is_symmetric(model) else suspects
-            probes = joint_probes(model, beta, self._samples[0], means, found, rng)
+            images = [suspects]
+            if survey.is_symmetric(model):  # either image may show which spins a mode has taken
+                images = [sign * survey.facing(suspects, means) for sign in (1, -1)]
+            origin = self._samples[0]
+            probes = np.vstack([joint_probes(model, beta, origin, means, x, rng) for x in images])
             if not len(probes):
                 break
             further = persistent(np.vstack([self._controls, probes]))
