@@ -174,7 +174,7 @@ class MarginalsTask(StatisticalTask[Marginals]):
         x = np.asfortranarray(rows.unpack(packed, self.model.n), np.float64)
         fields = self.model.local_fields(x)
         fields *= self.beta
-        # Single precision is five times as quick, and far finer than any error bar.
+        # Single precision is much quicker, and far finer than any error bar.
         means = np.tanh(fields.clip(-_SATURATED, _SATURATED, out=fields), dtype=np.float32)
         if not len(i):
             return means

@@ -55,7 +55,7 @@ class Watch:
     """Chains at one beta, whose states are compared over a gap of sweeps."""
 
     def __init__(self, dynamics: Dynamics, beta: float, symmetrises: bool = False) -> None:
-        self.dynamics, self._beta, self._symmetrises = dynamics, beta, symmetrises
+        self._dynamics, self._beta, self._symmetrises = dynamics, beta, symmetrises
         self._last = snapshot(dynamics, beta)
 
     @classmethod
@@ -69,14 +69,14 @@ class Watch:
 
     def over(self, gap: int, n_gaps: int) -> tuple[list[Array], bool]:
         """The states after each gap, and whether they are correlated; if so, they end early."""
-        chains = self.dynamics.chains
+        chains = self._dynamics.chains
         test, is_correlated = AutocorrelationTest(chains.model.n), False
         states: list[Array] = []
         while not is_correlated and len(states) < n_gaps:
-            self.dynamics.hold(self._beta, gap - 1)
+            self._dynamics.hold(self._beta, gap - 1)
             if self._symmetrises:
                 chains.symmetrise()
-            before, self._last = self._last, snapshot(self.dynamics, self._beta)
+            before, self._last = self._last, snapshot(self._dynamics, self._beta)
             test.add(before, self._last)
             is_correlated = test.finds_correlation()
             states.append(self._last.by_chain)

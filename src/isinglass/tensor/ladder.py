@@ -26,7 +26,7 @@ from .sweep import required_sweeps
 _CHEAP_RUNG = 1e8  # the cost up to which the second sweep takes a larger bond than the first
 _TRIVIAL_RUNG = 2e7  # and up to which both climb until their weights are flat
 _FLAT = 0.999  # the effective share of the draws
-# Two sweeps that agree were seen to lose up to 4% of Z, and less the flatter their weights were.
+# Two sweeps that agree can still lose a few per cent of Z, and less the flatter their weights are.
 _LOST_PER_SPREAD, _MOST_LOST = 0.3, 0.02
 _UPPER_SHARE = 0.25  # of further draws, which the rung with the larger bond makes
 _SIGMAS = 3.5  # by which two estimates may differ; a false alarm costs one more rung
@@ -88,6 +88,7 @@ class Ladder:
 
     @property
     def _least_share(self) -> float:
+        """The effective share of the draws, in the rung that has the lower one."""
         return min(effective_share(rung.log_weights) for rung in self.rungs)
 
     @property

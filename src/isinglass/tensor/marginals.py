@@ -19,8 +19,6 @@ from ..core.solver import Solver
 from ..kernels.ancestral import DRAWS
 from .ladder import Ladder
 
-_UNSEEN = 2  # a value that none of k draws showed may still have a chance of about 1 / k
-
 
 class MarginalsReader:
     """Reads the marginals of a model, and the correlations of ``pairs``, from its ladder."""
@@ -96,4 +94,4 @@ def _drawn_products(ladder: Ladder, pairs: Array) -> tuple[Array, Array]:
     mean = (1 - 2 * opposed).clip(-1, 1)
     effective = weights.effective_runs(shares)
     binomial_error = np.sqrt((1 - mean**2) / effective)
-    return mean, np.hypot(binomial_error, _UNSEEN / effective)
+    return mean, np.hypot(binomial_error, weights.UNSEEN / effective)

@@ -9,7 +9,7 @@ from ...core.model import Ising
 from .communities import tight_sets
 
 _COLD = 1.5  # beta times a spin's strength, from which it may sit behind a first-order transition
-_WELL_CONNECTED = 16  # neighbours; with fewer, planted states appear continuously, as cooling sees
+_WELL_CONNECTED = 16  # neighbours; with fewer, the relaxation says little of planted states
 _LEAST_LIQUID = 80  # spins; among fewer, the search for ground states finds a planted one
 _ORDERED = 0.9  # the size of a mean from which a spin is no part of a liquid
 _DISORDERED = 0.05  # mean square overlap; an SK model has more wherever it counts as cold
@@ -64,8 +64,6 @@ def _is_disordered(samples: Array, sites: Array) -> bool:
 
 
 def _within(model: Ising, sites: Array, state: Array) -> Core:
-    if len(sites) == model.n:
-        return Core(sites, model)
-    around = state.astype(float)
+    around = state.copy()
     around[sites] = 0
-    return Core(sites, model.subset(sites, h=model.local_fields(around)))
+    return Core(sites, model.given(around))
